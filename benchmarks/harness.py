@@ -1,0 +1,55 @@
+"""What all benchmarks share."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+Outcome = TypeVar("Outcome")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Seconds for one job, by us and by a peer, and how well the answers agree."""
+
+    ours: float
+    peer: str
+    theirs: float
+    agreement: str
+    agrees: bool
+    goal: float | None = None
+
+    def __str__(self) -> str:
+        ratio = float(self.theirs / self.ours)
+        verdict = (
+            ""
+            if self.goal is None
+            else f" (goal {self.goal:,g}×{', MISSED' * (ratio < self.goal)})"
+        )
+        return (
+            f"{self.ours:.3g} s; {self.peer} {self.theirs:,.3g} s; {ratio:,.1f}×{verdict}; "
+            f"{self.agreement}{'' if self.agrees else ' DISAGREES'}"
+        )
+
+
+def timed(
+    function: Callable[[], Outcome], *, repeats: int = 3, patience: float = 10
+) -> tuple[float, Outcome]:
+    """The fastest of a few calls, or of as many as begin within ``patience`` seconds."""
+    times: list[float] = []
+    while len(times) < repeats and sum(times) < patience:
+        start = time.perf_counter()
+        outcome = function()
+        times.append(time.perf_counter() - start)
+    return min(times), outcome
+
+
+def peak_memory(code: str) -> str:
+    """The seconds and peak resident memory of a fresh interpreter that runs the code. Linux only."""
+    probe = "\nprint(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    seconds, output = timed(
+        lambda: subprocess.check_output([sys.executable, "-c", code + probe]), repeats=1
+    )
+    return f"{seconds:.3g} s; {int(output.split()[-1]) * 1024 / 1e9:.2f} GB at the peak"

@@ -1,0 +1,42 @@
+"""Fast multivariate analysis of fMRI and M/EEG data, with valid statistics.
+
+Names are imported when first used, so that the command starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from fechner.analyses import COMMANDS
+from fechner.errors import InputError as InputError
+
+if TYPE_CHECKING:
+    from fechner.analyses.decode import decode as decode
+    from fechner.analyses.demo import demo as demo
+    from fechner.analyses.demo import simulate as simulate
+    from fechner.analyses.stored import load as load
+    from fechner.analyses.stored import report as report
+    from fechner.data.patterns import Patterns as Patterns
+    from fechner.io.data import read_patterns as read_patterns
+    from fechner.results.result import Result as Result
+
+__version__ = "0.1.0"
+
+_HOMES = {name: f"analyses.{name}" for name in COMMANDS} | {
+    "demo": "analyses.demo",
+    "simulate": "analyses.demo",
+    "load": "analyses.stored",
+    "report": "analyses.stored",
+    "Patterns": "data.patterns",
+    "read_patterns": "io.data",
+    "Result": "results.result",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fechner' has no attribute {name!r}")
+    return getattr(import_module(f"fechner.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return ["InputError", *_HOMES]

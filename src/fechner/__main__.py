@@ -1,0 +1,5 @@
+"""``python -m fechner`` is the command."""
+
+from fechner.cli import main
+
+main()

@@ -1,0 +1,125 @@
+"""Turning a function of data and options into a public analysis."""
+
+import hashlib
+import inspect
+import os
+import platform
+from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, datetime
+from functools import cache
+from importlib import import_module, metadata
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from pydantic import ValidationError
+
+from fechner.analyses import COMMANDS
+from fechner.analyses.options import Options
+from fechner.errors import InputError, alternatives
+from fechner.io.files import recording
+from fechner.results.result import Panel, Result
+
+Chosen = TypeVar("Chosen", bound=Options)
+
+_RECORDED_PACKAGES = ("fechner", "numpy", "scipy", "pandas", "nibabel", "nilearn", "scikit-learn")
+
+
+class Analysis(Generic[Chosen]):
+    """A function ``run(data, options)``, called with the options as keywords.
+
+    It checks the options, records the provenance, and lets the result draw itself with ``draw`` in
+    the module ``figures`` beside ``run``. The command is built from the same options.
+    """
+
+    def __init__(self, run: Callable[[Any, Chosen], Result], options: type[Chosen]) -> None:
+        self.run, self.options = run, options
+        self.__name__, self.__module__ = run.__name__, run.__module__
+        self.description = inspect.getdoc(run) or ""
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        fields = options.model_fields
+        self.__signature__ = inspect.Signature(
+            [inspect.Parameter("data", inspect.Parameter.POSITIONAL_OR_KEYWORD)]
+            + [inspect.Parameter(name, keyword, default=f.default) for name, f in fields.items()],
+            return_annotation=Result,
+        )
+        lines = (
+            f"{name}\n    {' '.join(str(f.description).split())}" for name, f in fields.items()
+        )
+        self.__doc__ = f"{self.description}\n" + "\n".join(lines)
+
+    def __call__(self, data: Any, **options: Any) -> Result:
+        chosen = self.check(options)
+        with recording() as paths:
+            result = self.run(data, chosen)
+        result.draw = self.draw
+        result.provenance = {
+            "analysis": self.__name__,
+            "created": datetime.now(UTC).isoformat(timespec="seconds"),
+            "options": {"data": _plain(data)} | _plain(dict(chosen)),
+            "inputs": {str(path): _digest(path) for path in dict.fromkeys(paths) if path.is_file()},
+            "versions": dict(_versions()),
+        }
+        result.methods += f" The analysis used fechner {_versions()['fechner']}."
+        return result
+
+    def check(self, options: Mapping[str, Any]) -> Chosen:
+        """The options with their defaults, or an error that names the first wrong one."""
+        for name in options.keys() - self.options.model_fields.keys():
+            known = self.options.model_fields
+            raise InputError(f"{self.__name__} has no option {name!r}. {alternatives(name, known)}")
+        try:
+            return self.options(**options)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            message = (
+                problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+            )
+            if problem["loc"]:
+                flag = f"--{problem['loc'][0]}".replace("_", "-")
+                given = "missing" if problem["type"] == "missing" else repr(problem["input"])
+                message = f"{flag} is {given}: {message}."
+            raise InputError(message) from None
+
+    def draw(self, result: Result) -> Iterable[Panel]:
+        """A result's figures. Matplotlib loads only now."""
+        return import_module(f"fechner.analyses.{self.__name__}.figures").draw(result)
+
+
+def analysis(
+    options: type[Chosen],
+) -> Callable[[Callable[[Any, Chosen], Result]], Analysis[Chosen]]:
+    """Decorate ``run(data, options)``, whose docstring ends with its parameter ``data``."""
+    return lambda run: Analysis(run, options)
+
+
+def find_analysis(name: str) -> Analysis:
+    """The analysis of that name."""
+    if name not in COMMANDS:
+        raise InputError(f"There is no analysis {name!r}. {alternatives(name, COMMANDS)}")
+    return getattr(import_module(f"fechner.analyses.{name}"), name)
+
+
+def _plain(value: Any) -> Any:
+    """An option as JSON can hold it. Data in memory are only named."""
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if hasattr(value, "get_params"):
+        return " ".join(repr(value).split())
+    return f"{type(value).__name__} in memory"
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@cache
+def _versions() -> dict[str, str]:
+    found = {name: metadata.version(name) for name in _RECORDED_PACKAGES}
+    return found | {"python": platform.python_version()}

@@ -1,0 +1,5 @@
+"""Decoding conditions from patterns."""
+
+from fechner.analyses.decode.analysis import decode
+
+__all__ = ["decode"]

@@ -1,0 +1,63 @@
+"""Simulated studies: as files to practise on, or analysed at once."""
+
+import os
+import pkgutil
+import shlex
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from fechner import simulators
+from fechner.analyses.analysis import find_analysis
+from fechner.errors import InputError, alternatives
+from fechner.io.folders import writing_folder
+from fechner.io.writers import write
+from fechner.results.result import Result
+from fechner.simulators.study import Study
+
+
+def simulate(name: str = "decode", *, seed: int = 0, **settings: Any) -> Study:
+    """A study with a known answer. ``settings`` go to ``fechner.simulators.NAME.simulate``."""
+    known = [module.name for module in pkgutil.iter_modules(simulators.__path__)]
+    known = [item for item in known if item not in simulators.SHARED]
+    if name not in known:
+        raise InputError(f"There is no simulation {name!r}. {alternatives(name, known)}")
+    if seed < 0:
+        raise InputError(f"--seed is {seed}: it should be 0 or more.")
+    return import_module(f"fechner.simulators.{name}").simulate(seed=seed, **settings)
+
+
+def demo(name: str = "decode", *, seed: int = 0, **options: Any) -> Result:
+    """Simulate a study and analyse it. ``options`` go to the analysis."""
+    study = simulate(name, seed=seed)
+    result = find_analysis(study.analysis)(study.data, **study.inputs | study.options | options)
+    result.notes.insert(0, f"The data are simulated. {study.description}")
+    return result
+
+
+def save_study(study: Study, folder: str | os.PathLike[str]) -> str:
+    """Write a study's files, and return the command that analyses them."""
+    record = {"analysis": "simulate", "description": study.description}
+    with writing_folder(folder, record) as draft:
+
+        def stored(name: str, content: Any) -> list[str]:
+            if isinstance(content, list):
+                return [file for item in content for file in stored(name, item)]
+            if isinstance(content, dict):
+                return [file for key, item in content.items() for file in stored(key, item)]
+            return [str(Path(folder) / write(content, draft, name).name)]
+
+        words = ["fechner", study.analysis, *stored("data", study.data)]
+        for name, content in study.inputs.items():
+            words += [_flag(name), *stored(name, content)]
+        for name, content in study.truth.items():
+            stored(f"truth_{name}", content)
+    for name, value in study.options.items():
+        values = value if isinstance(value, list | tuple) else [value]
+        words += [_flag(name if value is not False else f"no_{name}")]
+        words += [] if isinstance(value, bool) else map(str, values)
+    return shlex.join(words)
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

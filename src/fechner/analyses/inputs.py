@@ -1,0 +1,112 @@
+"""The first steps of most analyses: from options to patterns and neighbourhoods."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from fechner.analyses.options import DataOptions, NeighbourhoodOptions
+from fechner.data.columns import codes, has_column, labels
+from fechner.data.patterns import Patterns
+from fechner.data.preparation import drop_unusable, standardise
+from fechner.design import neighbourhoods as build
+from fechner.design.checks import one_class_per_run
+from fechner.design.classes import Classes
+from fechner.design.folds import read_runs
+from fechner.design.neighbourhoods import Neighbourhoods
+from fechner.errors import InputError, counted, listing
+from fechner.io.data import read_patterns
+from fechner.io.masks import read_regions
+
+
+def read_data(data: Any, options: DataOptions, columns: Collection[str] = ()) -> Patterns:
+    """Read the data, drop unusable features, and prepare them without looking at labels.
+
+    ``columns`` are further columns of the sample table that the analysis uses.
+    """
+    patterns = read_patterns(
+        data,
+        samples=options.samples,
+        mask=options.mask,
+        regions=getattr(options, "regions", None),
+        sample_columns=[options.target, options.run or "run", *columns],
+    )
+    return prepare(drop_unusable(patterns), options)
+
+
+def prepare(patterns: Patterns, options: DataOptions) -> Patterns:
+    """Detrend and scale, as the options say."""
+    if options.detrend or options.scale == "run":
+        runs = read_runs(patterns, options.run)[1]
+        if has_column(patterns.samples, options.target) and runs.any():
+            conditions = codes(labels(patterns.samples, options.target))[1]
+            if conditions.any() and one_class_per_run(conditions, runs):
+                raise InputError(
+                    "Each run holds one condition, so --detrend and --scale run would erase the "
+                    "differences between conditions. Leave them out, or use --scale feature."
+                )
+        patterns = standardise(
+            patterns, runs, detrend=options.detrend, scale=options.scale == "run"
+        )
+    if options.scale == "feature":
+        patterns = standardise(patterns, np.zeros(len(patterns.values)), detrend=False, scale=True)
+    return patterns
+
+
+def keep_classes(patterns: Patterns, classes: Classes) -> tuple[Patterns, Classes]:
+    """Only the samples that have a class, with a note on the others."""
+    used = classes.used
+    if used.all():
+        return patterns, classes
+    note = f"Left out {counted(int((~used).sum()), 'sample')} of other conditions, or of none."
+    return drop_unusable(patterns.with_samples(used).noting(note)), Classes(
+        classes.names, classes.codes[used]
+    )
+
+
+def find_neighbourhoods(
+    patterns: Patterns, options: NeighbourhoodOptions, *, least: int = 1
+) -> tuple[Neighbourhoods, list[str]]:
+    """The neighbourhoods that have at least ``least`` features, and notes on any that lack them."""
+    noun, notes = patterns.space.noun, []
+    if options.radius is not None:
+        found = build.searchlights(patterns, options.radius)
+    elif options.regions is None:
+        found = build.everything(patterns)
+    else:
+        members = read_regions(options.regions, patterns.space, patterns.locations)
+        if empty := [name for name, features in members.items() if not len(features)]:
+            notes.append(f"Dropped the regions {listing(empty)}, which hold no usable {noun}.")
+        found = build.regions(patterns, members)
+    large = np.flatnonzero(found.sizes >= least)
+    if not len(large):
+        raise InputError(
+            f"The analysis needs {least} {noun}s together, and finds at most {found.sizes.max()}."
+        )
+    if small := len(found) - len(large):
+        notes.append(f"Dropped {counted(small, 'neighbourhood')} of fewer than {least} {noun}s.")
+        found = found.subset(large)
+    return found, notes
+
+
+def describe_data(patterns: Patterns, options: DataOptions) -> str:
+    """The methods' sentences on the data and their preparation."""
+    samples, features = patterns.values.shape
+    steps = ["linearly detrended within each run"] * options.detrend + {
+        "none": [],
+        "run": ["z-scored within each run"],
+        "feature": ["z-scored over all samples"],
+    }[options.scale]
+    noun = patterns.space.noun
+    prepared = f" Each {noun} was {' and '.join(steps)}, without regard to labels." if steps else ""
+    return f"We analysed {counted(samples, 'sample')} of {counted(features, noun)}.{prepared}"
+
+
+def describe_neighbourhoods(found: Neighbourhoods, options: NeighbourhoodOptions) -> str:
+    """Where the analysis ran, as a phrase for the methods."""
+    if options.radius is not None:
+        return (
+            f"in {counted(len(found), 'searchlight')} of radius {options.radius:g} mm (up to "
+            f"{counted(int(found.sizes.max()), 'feature')} each)"
+        )
+    return "in one region" if len(found) == 1 else f"in each of {len(found):,} regions"

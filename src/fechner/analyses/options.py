@@ -1,0 +1,114 @@
+"""The options that analyses share. Each is declared once, for the function and the command."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from fechner.design.relabelings import Shuffle
+from fechner.engine.workers import Compute
+
+MOST_PERMUTATIONS = 100_000
+LARGEST_RADIUS = 100
+
+
+@dataclass(frozen=True)
+class OnCommandLine:
+    """The type that an option has as a command's argument, where Python accepts more."""
+
+    annotation: Any
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    if value is None:
+        return ()
+    several = isinstance(value, Iterable) and not isinstance(value, str)
+    return tuple(str(item) for item in (value if several else [value]))
+
+
+Source = Annotated[Any, OnCommandLine(Path | None)]
+"""A path, or an object in memory."""
+
+Sources = Annotated[Any, OnCommandLine(list[Path] | None)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_names), OnCommandLine(list[str] | None)]
+
+
+class Options(BaseModel):
+    """What every analysis takes."""
+
+    model_config = ConfigDict(
+        frozen=True, use_attribute_docstrings=True, allow_inf_nan=False, defer_build=True
+    )
+
+    jobs: Annotated[int, Field(ge=1, le=1024)] | None = None
+    """Threads. By default, one per core. Results do not depend on it."""
+    memory: float = Field(2.0, gt=0)
+    """Gigabytes of working memory for all threads together, beside the data."""
+    progress: bool = True
+    """Show a progress bar in a terminal or notebook."""
+
+    @property
+    def compute(self) -> Compute:
+        return Compute(self.jobs, self.memory, self.progress)
+
+
+class DataOptions(Options):
+    """Which data to use, and how to prepare them."""
+
+    samples: Source = None
+    """A table with a row for each sample."""
+    target: str = "condition"
+    """The column that holds the conditions."""
+    run: str | None = None
+    """The column that holds the runs. By default `run`, if there is one."""
+    classes: Names = ()
+    """The conditions to keep. By default, all."""
+    mask: Source = None
+    """Use only the features in this mask."""
+    detrend: bool = False
+    """Remove each feature's mean and linear trend within each run."""
+    scale: Literal["none", "run", "feature"] = "none"
+    """Z-score each feature within each `run`, or over all samples (`feature`)."""
+
+
+class NeighbourhoodOptions(DataOptions):
+    """Which features are analysed together."""
+
+    regions: Sources = None
+    """A label image, or several masks. Each region is analysed on its own."""
+    radius: Annotated[float, Field(ge=0, le=LARGEST_RADIUS)] | None = None
+    """Run a searchlight of this radius in mm, edge included."""
+
+    @model_validator(mode="after")
+    def _regions_or_searchlight(self) -> Self:
+        if self.regions is not None and self.radius is not None:
+            raise ValueError("Give --regions or --radius. To confine a searchlight, use --mask.")
+        return self
+
+
+class InferenceOptions(Options):
+    """How much resampling to do."""
+
+    permutations: int = Field(1000, ge=0, le=MOST_PERMUTATIONS)
+    """Relabelings for the p-values. 0 skips inference."""
+    seed: int = Field(0, ge=0)
+    """The seed of everything random."""
+
+
+class ClassifierOptions(Options):
+    """How conditions are told apart."""
+
+    classifier: Annotated[Any, OnCommandLine(str)] = "lda"
+    """`lda`, `svm`, `gnb` or `correlation`; in Python, also any scikit-learn classifier."""
+    folds: Annotated[int, Field(ge=2)] | None = None
+    """The number of folds. By default one per run, or five without runs."""
+
+
+class ShuffleOptions(InferenceOptions):
+    """How conditions are relabelled."""
+
+    shuffle: Shuffle = "auto"
+    """Swap whole `conditions` within runs, shuffle `trials`, or permute `runs`. `auto` swaps
+    conditions wherever the design allows."""

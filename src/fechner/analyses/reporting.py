@@ -1,0 +1,63 @@
+"""The last steps of most analyses: from an effect to its table, maps and sentences."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fechner.design.relabelings import Relabelings
+from fechner.errors import counted
+from fechner.results.effect import Effect
+
+
+def score_table(effect: Effect, name: str, **more: Any) -> pd.DataFrame:
+    """A row for each region, or for a map's peak: the effect as ``name``, ``more``, p and p_fwe."""
+    columns = {name: effect.observed, **more, "p": effect.p, "p_fwe": effect.p_fwe}
+    table = effect.places().assign(**{k: np.nan if v is None else v for k, v in columns.items()})
+    if effect.space is not None:
+        table = table.iloc[[effect.peak]].reset_index(drop=True)
+        table.insert(0, "region", "peak")
+    return table
+
+
+def effect_maps(
+    effect: Effect, name: str, *, suffix: str = "", **more: np.ndarray
+) -> dict[str, Any]:
+    """Maps of the effect as ``name``, of ``more``, and of its p-values. None for regions."""
+    if effect.space is None:
+        return {}
+    values = {name: effect.observed, **more, f"p{suffix}": effect.p, f"p_fwe{suffix}": effect.p_fwe}
+    return {key: effect.to_map(value) for key, value in values.items() if value is not None}
+
+
+def summarise(effect: Effect, *, baseline: str = "chance") -> list[str]:
+    """The finding in a sentence or two. ``baseline`` is what to call the effect's baseline."""
+    peak, count = effect.peak, len(effect.observed)
+    facts = [f"{baseline} {effect.baseline:.3f}"] if baseline else []
+    if effect.p_fwe is not None:
+        facts.append(f"{'corrected ' * (count > 1)}p = {effect.p_fwe[peak]:.3g}")
+    value = f"{effect.observed[peak]:.3f}" + (f" ({', '.join(facts)})" if facts else "")
+    if count == 1:
+        return [f"The {effect.label} is {value}."]
+    by_region = list(effect.centres) == ["region"]
+    sentences = [
+        f"The {effect.label} peaks {'in' if by_region else 'at'} {effect.place(peak)}: {value}."
+    ]
+    if effect.p_fwe is not None:
+        noun = effect.space.noun if effect.space else "region" if by_region else "point"
+        sentences.append(
+            f"It is significant in {effect.significant.sum():,} of {counted(count, noun)} "
+            "(corrected p ≤ 0.05)."
+        )
+    return sentences
+
+
+def describe_permutations(relabelings: Relabelings, centres: int) -> str:
+    """The methods' sentences on a permutation test."""
+    if not relabelings.description:
+        return "No significance test was run."
+    corrected = " Family-wise error was controlled by the maximum statistic." if centres > 1 else ""
+    return (
+        f"One-sided p-values come from {relabelings.description}; the whole analysis was repeated "
+        f"for each, and the real labeling was counted among them.{corrected}"
+    )

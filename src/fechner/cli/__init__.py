@@ -1,0 +1,41 @@
+"""The command: a thin layer over the analyses, which load only when they are run."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError
+
+from fechner import __version__
+from fechner.analyses import COMMANDS
+from fechner.errors import InputError
+
+_UTILITIES = {
+    "demo": "Simulate a study, analyse it, and write the result.",
+    "simulate": "Write the files of a simulated study with a known answer.",
+    "report": "Draw a saved result's figures and report again.",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command. It exits with 2 on bad input, and with 130 on Ctrl-C."""
+    app = App(
+        name="fechner",
+        help="Fast multivariate analysis of fMRI and M/EEG data, with valid statistics.",
+        version=__version__,
+        result_action="return_value",
+        suppress_keyboard_interrupt=False,
+    )
+    for name, summary in COMMANDS.items():
+        app.command(f"fechner.cli.analyses:{name}", name=name, help=summary, group="Analyses")
+    for name, summary in _UTILITIES.items():
+        app.command(f"fechner.cli.utilities:{name}", name=name, help=summary)
+    try:
+        app(arguments, exit_on_error=False)
+    except CycloptsError:
+        sys.exit(2)
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        print("Stopped. Nothing was written.", file=sys.stderr)
+        sys.exit(130)

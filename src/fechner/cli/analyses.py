@@ -1,0 +1,56 @@
+"""A command for each analysis, made from its options when it is asked for."""
+
+from collections.abc import Callable
+from inspect import Parameter as Argument
+from inspect import Signature
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+from pydantic.fields import FieldInfo
+
+from fechner.analyses import COMMANDS
+from fechner.analyses.analysis import Analysis, find_analysis
+from fechner.analyses.options import OnCommandLine
+from fechner.cli.output import deliver, destination
+
+
+def __getattr__(name: str) -> Callable[..., None]:
+    if name not in COMMANDS:
+        raise AttributeError(name)
+    return _command(find_analysis(name))
+
+
+def _command(analysis: Analysis) -> Callable[..., None]:
+    name = analysis.__name__
+
+    def command(*data: Path, out: Path | None = None, **options: Any) -> None:
+        sources = data[0] if len(data) == 1 else list(data)
+        deliver(lambda: analysis(sources, **options), name, destination(out, f"{name}-result"))
+
+    out = Parameter(help=f"The result folder. By default, a new one called {name}-result.")
+    arguments = [
+        Argument("data", Argument.VAR_POSITIONAL, annotation=Path),
+        Argument(
+            "out", Argument.KEYWORD_ONLY, default=None, annotation=Annotated[Path | None, out]
+        ),
+        *(_option(option, field) for option, field in analysis.options.model_fields.items()),
+    ]
+    command.__signature__ = Signature(arguments)  # type: ignore[attr-defined]
+    command.__annotations__ = {argument.name: argument.annotation for argument in arguments}
+    command.__doc__ = analysis.description
+    return command
+
+
+def _option(name: str, field: FieldInfo) -> Argument:
+    typed = [item.annotation for item in field.metadata if isinstance(item, OnCommandLine)]
+    parameter = Parameter(
+        help=" ".join(str(field.description).split()),
+        consume_multiple=True,
+        negative=None if field.default is True else (),
+    )
+    default = (
+        Argument.empty if field.is_required() else None if field.default == () else field.default
+    )
+    annotation = Annotated[typed[0] if typed else field.annotation, parameter]  # type: ignore[valid-type]
+    return Argument(name, Argument.KEYWORD_ONLY, default=default, annotation=annotation)

@@ -1,0 +1,22 @@
+"""Where a command writes, and what it then says."""
+
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+
+from fechner.io.folders import check_destination
+from fechner.results.result import Result
+
+
+def destination(out: Path | None, default: str) -> Path:
+    """The folder that was asked for, or else the first free one of ``NAME``, ``NAME-2``, ..."""
+    candidates = (Path(default if number == 1 else f"{default}-{number}") for number in count(1))
+    return out or next(path for path in candidates if not path.exists())
+
+
+def deliver(compute: Callable[[], Result], analysis: str, folder: Path) -> None:
+    """Check the folder before the work starts, then save the result and print its findings."""
+    check_destination(folder, analysis)
+    result = compute()
+    result.save(folder)
+    print(result, f"report: {folder / 'report.html'}", sep="\n")

@@ -1,0 +1,1 @@
+"""Patterns, and the spaces in which their features lie."""

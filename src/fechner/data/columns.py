@@ -1,0 +1,121 @@
+"""Reading a table's columns as labels or numbers, however people have typed them."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from fechner.errors import InputError, alternatives, listing
+
+_NO_LABEL = ("", "n/a")
+_NO_NUMBER = (*_NO_LABEL, "na", "nan", "none", "null", "#n/a", "-", ".")
+
+
+def plain(name: object) -> str:
+    """A name without its case and spacing: ``Response Time`` becomes ``response_time``."""
+    return re.sub(r"[\s_-]+", "_", str(name).strip().casefold())
+
+
+def natural(name: object) -> list[str | int]:
+    """A sort key that puts ``run2`` before ``run10``."""
+    parts = re.split(r"(\d+)", str(name))
+    return [int(part) if odd % 2 else part for odd, part in enumerate(parts)]
+
+
+def match(name: str, known: Iterable[object]) -> list:
+    """The known names that ``name`` means: itself, or else those equal but for case and spacing."""
+    names = list(known)
+    exact = [item for item in names if str(item) == name]
+    return exact or [item for item in names if plain(item) == plain(name)]
+
+
+def has_column(table: pd.DataFrame, name: str) -> bool:
+    """Whether the table has the column, ignoring case and spacing."""
+    return bool(match(name, table.columns))
+
+
+def column(table: pd.DataFrame, name: str) -> pd.Series:
+    """The named column, ignoring case and spacing."""
+    found = match(name, table.columns)
+    if len(found) == 1:
+        return table[found[0]]
+    if found:
+        raise InputError(f"{_title(table)} has several columns {listing(found)}. Rename one.")
+    raise InputError(
+        f"{_title(table)} has no column {name!r}. {alternatives(name, table.columns)}"
+        if len(table.columns)
+        else f"Nothing gives each sample's {name!r}. Pass a table with that column as --samples."
+    )
+
+
+def labels(table: pd.DataFrame, name: str, *, complete: bool = False) -> np.ndarray:
+    """A column as text, with ``""`` for empty cells and ``n/a``, which ``complete`` refuses.
+
+    ``NA`` and ``None`` are names like any other. ``1.0`` is the same label as ``1``.
+    """
+    cells = _text(column(table, name)).str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
+    missing = cells.str.casefold().isin(_NO_LABEL)
+    if complete:
+        _refuse(table, name, missing, "has no value", "Fill it in.")
+    return cells.mask(missing, "").to_numpy(dtype=str)
+
+
+def numbers(table: pd.DataFrame, name: str, *, complete: bool = False) -> np.ndarray:
+    """A column as float64, with NaN for missing values, which ``complete`` refuses."""
+    cells = column(table, name)
+    values, unreadable = parse_numbers(cells)
+    _refuse(table, name, unreadable, "is not a number", "Write a number such as 1234.5, or n/a.")
+    if not pd.api.types.is_numeric_dtype(cells):
+        _refuse(
+            table,
+            name,
+            _thousands_or_decimals(_text(cells)),
+            "may have a decimal mark or a thousands separator",
+            "Save the table without thousands separators, and with a decimal point.",
+        )
+    if complete:
+        _refuse(table, name, ~np.isfinite(values), "has no finite value", "Fill it in.")
+    return values
+
+
+def parse_numbers(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Cells as float64, and which of them are neither a number nor a mark for a missing one."""
+    if pd.api.types.is_numeric_dtype(cells):
+        return cells.to_numpy(dtype=float, na_value=np.nan), np.zeros(len(cells), dtype=bool)
+    text = _text(cells).str.replace(",", ".").str.replace("−", "-")
+    values = pd.to_numeric(text, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    return values, np.isnan(values) & ~text.str.casefold().isin(_NO_NUMBER).to_numpy()
+
+
+def codes(names: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """The distinct labels in natural order, and each sample's position among them."""
+    levels = sorted(np.unique(names).tolist(), key=natural)
+    return levels, pd.Index(levels).get_indexer(names)
+
+
+def _text(cells: pd.Series) -> pd.Series:
+    return cells.astype(str).fillna("").str.strip()
+
+
+def _thousands_or_decimals(text: pd.Series) -> pd.Series:
+    """Cells such as ``1,234`` in a column whose other cells, such as ``987``, leave it open."""
+    grouped = text.str.fullmatch(r"[1-9]\d{0,2},\d{3}")
+    settled = (text.str.contains(",") & ~grouped).any()
+    return grouped & (not settled and text.str.fullmatch(r"\d{3}(\.\d+)?").any())
+
+
+def _title(table: pd.DataFrame) -> str:
+    return table.attrs.get("source", "The table")
+
+
+def _refuse(
+    table: pd.DataFrame, name: str, wrong: np.ndarray | pd.Series, problem: str, remedy: str
+) -> None:
+    rows = np.flatnonzero(wrong)
+    if len(rows):
+        value = _text(column(table, name)).iloc[rows[0]]
+        row = table.index[rows[0]] if pd.api.types.is_integer_dtype(table.index) else rows[0]
+        raise InputError(
+            f"{_title(table)}, column {name!r}, row {row + 1}: {value!r} {problem}. {remedy}"
+        )

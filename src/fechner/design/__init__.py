@@ -1,0 +1,1 @@
+"""Neighbourhoods, folds and relabelings, and the checks on them."""

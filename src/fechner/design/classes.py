@@ -1,0 +1,116 @@
+"""Choosing the samples to classify, and naming their classes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from fechner.data.columns import codes, labels, match, natural
+from fechner.errors import InputError, alternatives, listing
+
+MOST_CLASSES = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    """Named classes, and each sample's position among them: -1 for a sample that is not used."""
+
+    names: list[str]
+    codes: np.ndarray
+
+    @property
+    def used(self) -> np.ndarray:
+        return self.codes >= 0
+
+
+def choose_classes(
+    samples: pd.DataFrame, target: str, wanted: Sequence[str] = (), *, ordered: bool = False
+) -> Classes:
+    """The wanted conditions of a column, or else all that it names.
+
+    They are sorted by name, so that no result depends on how they were listed, unless ``ordered``.
+    """
+    conditions = labels(samples, target)
+    known = codes(conditions[conditions != ""])[0]
+    if wanted:
+        names = [find_label(name, known, target) for name in wanted]
+        if len(set(names)) < len(names):
+            raise InputError(f"The conditions {listing(wanted)} name one of them twice.")
+        names = names if ordered else sorted(names, key=natural)
+    else:
+        names = known
+    _check_spelling(names, [name for name in known if not wanted or name not in names], target)
+    if not 2 <= len(names) <= MOST_CLASSES:
+        raise InputError(
+            f"The analysis needs 2 to {MOST_CLASSES:,} conditions, and has {len(names):,} from "
+            f"column {target!r}: {listing(names)}. Check --target and --classes."
+        )
+    return Classes(names, pd.Index(names).get_indexer(conditions))
+
+
+def find_label(name: str, known: Sequence[str], column: str) -> str:
+    """The known label that a user means, who may have typed it in another case."""
+    found = match(name, known)
+    if len(found) != 1:
+        raise InputError(f"Column {column!r} has no value {name!r}. {alternatives(name, known)}")
+    return found[0]
+
+
+def _check_spelling(names: list[str], others: list[str], target: str) -> None:
+    """Refuse ``Face`` beside ``face``, unless the user has listed both."""
+    spelling = {name.casefold(): name for name in names}
+    for other in others:
+        if (name := spelling.get(other.casefold(), other)) != other:
+            raise InputError(
+                f"Column {target!r} has both {other!r} and {name!r}. If they are one condition, "
+                "spell it one way. If they are two, name both in --classes."
+            )
+
+
+def choose_domains(
+    samples: pd.DataFrame,
+    target: str,
+    wanted: Sequence[str],
+    train: Sequence[str],
+    test: Sequence[str],
+) -> tuple[Classes, np.ndarray]:
+    """For cross-decoding: the classes, and whether each sample is on the ``test`` side.
+
+    Each side is a list of conditions, paired with the other side's in order, or of
+    ``column=value`` filters, or both.
+    """
+    if not (train and test):
+        raise InputError("Cross-decoding needs both --train and --test.")
+    first, second = (_side(samples, target, wanted, terms) for terms in (train, test))
+    if len(first.names) != len(second.names):
+        raise InputError(
+            f"--train has the conditions {listing(first.names)} and --test has "
+            f"{listing(second.names)}. They are paired in order, so give as many of each."
+        )
+    if (both := first.used & second.used).any():
+        raise InputError(
+            f"--train and --test share {both.sum():,} samples. Choose samples for one or the other."
+        )
+    pairs = zip(first.names, second.names, strict=True)
+    names = [a if a == b else f"{a} / {b}" for a, b in pairs]
+    return Classes(names, np.maximum(first.codes, second.codes)), second.used
+
+
+def _side(
+    samples: pd.DataFrame, target: str, wanted: Sequence[str], terms: Sequence[str]
+) -> Classes:
+    known = set(labels(samples, target))
+    conditions = [term for term in terms if term in known or "=" not in term]
+    allowed: dict[str, np.ndarray] = {}
+    for term in [term for term in terms if term not in conditions]:
+        name, value = (part.strip() for part in term.split("=", 1))
+        cells = labels(samples, name)
+        allowed[name] = allowed.get(name, False) | (
+            cells == find_label(value, codes(cells)[0], name)
+        )
+    keep = np.all([np.ones(len(samples), dtype=bool), *allowed.values()], axis=0)
+    if not (conditions or wanted):
+        wanted = choose_classes(samples[keep], target).names
+    classes = choose_classes(samples, target, conditions or wanted, ordered=bool(conditions))
+    return Classes(classes.names, np.where(keep, classes.codes, -1))

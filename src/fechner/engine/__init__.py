@@ -1,0 +1,1 @@
+"""Applying a measure to every neighbourhood: batches, memory, threads and progress."""

@@ -1,0 +1,111 @@
+"""From whatever a user passes as data to `Patterns`."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fechner.data.patterns import Patterns
+from fechner.data.space import Space
+from fechner.errors import InputError
+from fechner.io.arrays import read_array, read_feature_table
+from fechner.io.files import ends_with, expand, is_path
+from fechner.io.masks import read_mask, read_regions
+from fechner.io.samples import attach_samples, runs_from_files
+from fechner.io.tables import TABLE_ENDINGS
+from fechner.io.volumes import count_volumes, load_volume, read_volumes, space_of
+
+
+def read_patterns(
+    data: Any,
+    *,
+    samples: Any = None,
+    mask: Any = None,
+    regions: Any = None,
+    sample_columns: Collection[str] = (),
+) -> Patterns:
+    """Read data of any kind, with their sample table.
+
+    Parameters
+    ----------
+    data : path, image, array, DataFrame, Patterns, or a list of one kind
+        Several sources are stacked along the samples.
+    samples : path, DataFrame or dict, optional
+        A row for each sample.
+    mask, regions : optional
+        Only the features in the mask, and in any of the regions, are kept.
+    sample_columns : collection of str
+        Columns that are no features, where the data are a table.
+    """
+    sources = expand(data)
+    if not sources:
+        raise InputError("No data were given.")
+    parts = [_read_whole(source, sample_columns) for source in sources]
+    if all(part is None for part in parts):
+        patterns = _read_images(sources, mask, regions)
+    else:
+        patterns = _stack(parts, sources)
+        patterns = patterns.with_features(
+            _wanted(patterns.space, patterns.locations, mask, regions)
+        )
+    return patterns if samples is None else attach_samples(patterns, samples, sources)
+
+
+def _read_whole(source: Any, sample_columns: Collection[str]) -> Patterns | None:
+    """Read a source in full, unless it is a volume: those are masked as they are read."""
+    if isinstance(source, Patterns):
+        return source
+    if isinstance(source, np.ndarray) or ends_with(source, ".npy"):
+        return read_array(source)
+    if isinstance(source, pd.DataFrame) or ends_with(source, *TABLE_ENDINGS):
+        return read_feature_table(source, sample_columns)
+    return None
+
+
+def _read_images(sources: list[Any], mask: Any, regions: Any) -> Patterns:
+    images = [load_volume(source) for source in sources]
+    space = space_of(images[0])
+    everywhere = np.arange(space.size)
+    patterns = read_volumes(images, everywhere[_wanted(space, everywhere, mask, regions)])
+    tables = [pd.DataFrame(index=range(count_volumes(image))) for image in images]
+    return replace(patterns, samples=runs_from_files(tables))
+
+
+def _stack(parts: list[Patterns | None], sources: list[Any]) -> Patterns:
+    read = [part for part in parts if part is not None]
+    first = read[0]
+    for number, (part, source) in enumerate(zip(parts, sources, strict=True), 1):
+        if not (
+            part
+            and part.space.matches(first.space)
+            and np.array_equal(part.locations, first.locations)
+        ):
+            raise InputError(
+                f"{source if is_path(source) else f'Data set {number}'} does not have the same "
+                "features as the other data, so they cannot be stacked as samples."
+            )
+    if len(read) == 1:
+        return first
+    return replace(
+        first,
+        values=np.concatenate([part.values for part in read]),
+        samples=runs_from_files([part.samples for part in read]),
+    )
+
+
+def _wanted(space: Space, locations: np.ndarray, mask: Any, regions: Any) -> np.ndarray:
+    """Which locations lie in the mask and in some region."""
+    keep = np.ones(len(locations), dtype=bool)
+    if mask is not None:
+        keep = read_mask(mask, space, locations)
+    if regions is not None:
+        members = np.concatenate(list(read_regions(regions, space, locations).values()))
+        keep &= np.bincount(members, minlength=len(keep)) > 0
+        if not keep.any():
+            raise InputError(
+                f"The regions are empty, or cover no {space.noun} of the data and mask. Check "
+                "that they have non-zero values and are in the same space as the data."
+            )
+    return keep

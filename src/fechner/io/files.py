@@ -1,0 +1,88 @@
+"""Opening users' files: one place to find them, blame them and record them."""
+
+import glob
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+from nibabel.filebasedimages import ImageFileError
+from nibabel.spatialimages import HeaderDataError
+
+from fechner.data.columns import natural
+from fechner.errors import InputError
+
+MOST_VALUES = 4_000_000_000
+"""The most samples × features that one data set may hold: 16 GB in float32."""
+
+_DAMAGE = (OSError, EOFError, ValueError, zlib.error, BadZipFile, ImageFileError, HeaderDataError)
+_opened: ContextVar[list[Path]] = ContextVar("opened")
+
+
+def is_path(source: object) -> bool:
+    """Whether the source names a file, as opposed to being an object in memory."""
+    return isinstance(source, str | os.PathLike)
+
+
+def stem(path: str | os.PathLike[str]) -> str:
+    """A file's name without its endings: ``vt_mask`` for ``masks/vt_mask.nii.gz``."""
+    return Path(Path(path).name.removesuffix(".gz")).stem
+
+
+def ends_with(source: object, *endings: str) -> bool:
+    """Whether the source is a path with one of the endings, gzipped or not, in any case."""
+    return is_path(source) and str(source).lower().removesuffix(".gz").endswith(endings)
+
+
+def expand(sources: Any) -> list[Any]:
+    """One or several sources as a list, with patterns such as ``beta_*.nii`` in natural order."""
+    if isinstance(sources, list | tuple):
+        return [item for source in sources for item in expand(source)]
+    if not is_path(sources):
+        return [sources]
+    path = Path(sources).expanduser()
+    matches = [] if path.exists() else glob.glob(str(path), recursive=True)  # noqa: PTH207
+    return [Path(name) for name in sorted(matches, key=natural)] or [path]
+
+
+@contextmanager
+def reading(source: str | os.PathLike[str]) -> Iterator[Path]:
+    """Read a file in this block: it enters the provenance, and a failure names it."""
+    path = Path(source).expanduser()
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the name and the working folder.")
+    _opened.get([]).append(path)
+    try:
+        yield path
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        raise InputError(
+            f"{path} cannot be read: it is truncated, damaged or in another format. "
+            f"Copy or export it again. ({' '.join(str(error).split())})"
+        ) from error
+
+
+@contextmanager
+def recording() -> Iterator[list[Path]]:
+    """Collect the paths of the files that are read in this block."""
+    paths: list[Path] = []
+    token = _opened.set(paths)
+    try:
+        yield paths
+    finally:
+        _opened.reset(token)
+        _opened.get([]).extend(paths)
+
+
+def check_size(values: int, name: object) -> None:
+    """Refuse data that would not fit in memory, before reading them."""
+    if values > MOST_VALUES:
+        raise InputError(
+            f"{name} holds {values:,} values, and the limit is {MOST_VALUES:,}. "
+            "Use a smaller --mask, or check that the file's header is intact."
+        )

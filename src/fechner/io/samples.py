@@ -1,0 +1,87 @@
+"""Joining the sample table to the data."""
+
+from dataclasses import replace
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fechner.data.columns import has_column, labels, natural
+from fechner.data.patterns import Patterns
+from fechner.errors import InputError, counted, listing
+from fechner.io.files import is_path
+from fechner.io.tables import read_table
+
+
+def attach_samples(patterns: Patterns, table: Any, sources: list[Any]) -> Patterns:
+    """Describe the samples by a table, whose columns replace those that came with the data.
+
+    Rows go with samples in order, unless the data are several files that a column ``file`` names.
+    """
+    samples = read_table(table)
+    title = samples.attrs.get("source", "The sample table")
+    files = [Path(source) for source in sources if is_path(source)]
+    if len(files) > 1 and has_column(samples, "file"):
+        owners = match_files(labels(samples, "file", complete=True), files, title)
+        if unlisted := [files[i] for i in np.setdiff1d(np.arange(len(files)), owners)]:
+            raise InputError(f"{title} has no row for {listing(unlisted)} in its column 'file'.")
+        samples = samples.iloc[np.argsort(owners, kind="stable")].reset_index(drop=True)
+    else:
+        check_order(files)
+    if len(samples) != len(patterns.values):
+        short = len(patterns.values) - len(samples) == 1
+        raise InputError(
+            f"{title} has {counted(len(samples), 'row')}, but the data have "
+            f"{counted(len(patterns.values), 'sample')}. Give one row per sample, "
+            + ("below a header that names the columns." if short else "in the data's order.")
+        )
+    own = patterns.samples.reset_index(drop=True)
+    kept = {str(name): own[name] for name in own.columns if not has_column(samples, str(name))}
+    return replace(patterns, samples=samples.assign(**kept))
+
+
+def match_files(names: np.ndarray | list[str], files: list[Path], title: str) -> np.ndarray:
+    """For each name, the position of the one file whose path ends with it, or has its file name."""
+    by_name: dict[str, list[int]] = {}
+    for position, file in enumerate(files):
+        by_name.setdefault(file.name.casefold(), []).append(position)
+    positions = []
+    for name in names:
+        parts = PureWindowsPath(name).parts
+        found = by_name.get(parts[-1].casefold(), []) if parts else []
+        if len(found) > 1:
+            found = [i for i in found if files[i].parts[-len(parts) :] == parts] or found
+        if len(found) != 1:
+            problem = f"may mean {listing(files[i] for i in found)}" if found else "is missing"
+            raise InputError(f"{title} names the file {str(name)!r}, which {problem}.")
+        positions.append(found[0])
+    return np.array(positions)
+
+
+def check_order(files: list[Path]) -> None:
+    """Refuse files that a shell has put in alphabetical order against their numbers."""
+    names = [str(file) for file in files]
+    by_number = sorted(names, key=natural)
+    alphabetical = (sorted(names), sorted(names, key=_letters_and_digits))
+    if names != by_number and names in alphabetical:
+        early, late = next(
+            pair for pair in zip(names, by_number, strict=True) if len(set(pair)) > 1
+        )
+        raise InputError(
+            f"{early} comes before {late}: the files are in alphabetical order, which may not be "
+            "the order of the table's rows. Quote the pattern to have them sorted by number, or "
+            "name each row's file in a column 'file'."
+        )
+
+
+def _letters_and_digits(name: str) -> str:
+    """The sort key of shells in most locales, which pass over punctuation and case."""
+    return "".join(filter(str.isalnum, name.casefold()))
+
+
+def runs_from_files(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    """Stack the files' sample tables. Files of several samples are runs, unless they say."""
+    if len(parts) > 1 and all(len(part) > 1 and not has_column(part, "run") for part in parts):
+        parts = [part.assign(run=number) for number, part in enumerate(parts, 1)]
+    return pd.concat(parts, ignore_index=True)

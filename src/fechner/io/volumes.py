@@ -1,0 +1,120 @@
+"""Volumes, in whatever format nibabel reads."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+from nibabel.arrayproxy import ArrayProxy
+from nibabel.spatialimages import SpatialImage
+
+from fechner.data.patterns import Patterns
+from fechner.data.volume import Volume
+from fechner.errors import InputError
+from fechner.io.files import check_size, is_path, reading
+
+_MOST_VOXELS = 1_000_000_000
+_VALUES_AT_ONCE = 2**24
+
+
+def load_volume(source: Any) -> SpatialImage:
+    """An image from memory or a file. Its values stay on disk until they are read."""
+    image = source
+    if is_path(source):
+        with reading(source) as path:
+            image = nib.load(path)
+            if isinstance(getattr(image, "dataobj", None), ArrayProxy):
+                image = nib.load(path, keep_file_open=True)  # Or each read would unzip anew.
+    if not isinstance(image, SpatialImage):
+        kind = source if is_path(source) else f"A {type(source).__name__}"
+        raise InputError(f"{kind} is not a volume. Give an image such as a NIfTI file.")
+    if len(image.shape) < 3 or math.prod(image.shape[:3]) > _MOST_VOXELS or 0 in image.shape:
+        raise InputError(
+            f"{name_of(image)} has shape {image.shape}. A volume has three axes and at most "
+            f"{_MOST_VOXELS:,} voxels: check that its header is intact."
+        )
+    if image.affine is None or not abs(np.linalg.det(image.affine)) > 0:
+        raise InputError(f"{name_of(image)} has no valid affine to place its voxels in the world.")
+    return image
+
+
+def name_of(image: SpatialImage) -> str:
+    """What to call an image in a message."""
+    return image.get_filename() or "The image"
+
+
+def space_of(image: SpatialImage) -> Volume:
+    """An image's grid."""
+    header = image.header
+    world = 0
+    if isinstance(header, nib.Nifti1Header):
+        world = int(header["sform_code"]) or int(header["qform_code"])
+    return Volume(np.array(image.shape[:3]), np.array(image.affine), np.array(world or 2))
+
+
+def count_volumes(image: SpatialImage) -> int:
+    """The number of 3D volumes in an image."""
+    return math.prod(image.shape[3:])
+
+
+def read_volumes(images: Sequence[SpatialImage], locations: np.ndarray) -> Patterns:
+    """Patterns from the volumes of the images in turn, at locations in the first one's grid."""
+    space = space_of(images[0])
+    total = sum(count_volumes(image) for image in images)
+    check_size(total * len(locations), name_of(images[0]))
+    stored = [getattr(image.dataobj, "dtype", np.float32) for image in images]
+    values = np.empty((total, len(locations)), dtype=np.result_type(np.float32, *set(stored)))
+    row = 0
+    for image in images:
+        voxels = _same_voxels(space, locations, image)
+        for block in _blocks(image):
+            values[row : row + block.shape[3]] = _pick(block, voxels)
+            row += block.shape[3]
+    return Patterns.at(space, locations, values)
+
+
+def sample_volume(image: SpatialImage, coordinates: np.ndarray) -> np.ndarray:
+    """An image's values nearest to (points, 3) world coordinates: (volumes, points), 0 outside."""
+    voxels = space_of(image).nearest(coordinates)
+    found = read_volumes([image], np.maximum(voxels, 0)).values
+    return np.where((voxels >= 0) & np.isfinite(found), found, 0)
+
+
+def _same_voxels(space: Volume, locations: np.ndarray, image: SpatialImage) -> np.ndarray:
+    """Where the image stores the voxels, which it may do in another orientation."""
+    own = space_of(image)
+    if own.matches(space):
+        return locations
+    wanted = space.coordinates(locations)
+    voxels = own.nearest(wanted)
+    if voxels.min() < 0 or np.abs(own.coordinates(voxels) - wanted).max() > 0.01:
+        raise InputError(
+            f"{name_of(image)} is on another grid than the first image: shape "
+            f"{own.shape.tolist()} from {own.affine[:3, 3].round(2).tolist()} mm, against "
+            f"{space.shape.tolist()} from {space.affine[:3, 3].round(2).tolist()} mm. "
+            "Resample the images to one grid."
+        )
+    return voxels
+
+
+def _blocks(image: SpatialImage) -> Iterator[np.ndarray]:
+    """An image's values as 4D arrays, a few volumes at a time."""
+    shape, path = image.shape[:3], image.get_filename()
+    if isinstance(image.dataobj, np.ndarray):
+        yield image.dataobj.reshape(*shape, -1, order="F")
+        return
+    step = max(1, _VALUES_AT_ONCE // math.prod(shape))
+    context: AbstractContextManager = reading(path) if path else nullcontext()
+    with context:
+        for start in range(0, image.shape[-1], step) if len(image.shape) > 3 else [0]:
+            part = slice(start, start + step) if len(image.shape) > 3 else slice(None)
+            yield np.asarray(image.dataobj[..., part]).reshape(*shape, -1, order="F")
+
+
+def _pick(block: np.ndarray, voxels: np.ndarray) -> np.ndarray:
+    """A 4D array's (volumes, voxels) values, gathered in the order in which memory holds them."""
+    if block.flags.f_contiguous:
+        return block.T.reshape(block.shape[3], -1).take(voxels, axis=1)
+    return block[np.unravel_index(voxels, block.shape[:3], order="F")].T

@@ -1,0 +1,87 @@
+"""Linear algebra for stacks of small matrices, built on matrix products."""
+
+from typing import Any, TypeAlias
+
+from array_api_compat import array_namespace, device
+
+Array: TypeAlias = Any
+"""An array of any library that follows the array API."""
+
+_LEAF = 8
+
+
+def like(values: Any, model: Array, dtype: Any = None) -> Array:
+    """Values as an array of the model's library and device, and by default of its type."""
+    return array_namespace(model).asarray(values, dtype=dtype or model.dtype, device=device(model))
+
+
+def identity(size: int, model: Array) -> Array:
+    """An identity matrix of the model's library, device and type."""
+    return array_namespace(model).eye(size, dtype=model.dtype, device=device(model))
+
+
+def product(a: Array, b: Array) -> Array:
+    """``a @ b``, without a matrix product's overhead where it would only multiply."""
+    return a * b if a.shape[-1] == 1 else a @ b
+
+
+def chain(a: Array, b: Array, c: Array) -> Array:
+    """``a @ b @ c``, in the cheaper order."""
+    rows, left, right, columns = a.shape[-2], b.shape[-2], b.shape[-1], c.shape[-1]
+    if rows * right * (left + columns) < left * columns * (right + rows):
+        return (a @ b) @ c
+    return a @ (b @ c)
+
+
+def inverse(a: Array) -> Array:
+    """The inverses of positive-definite matrices, shape (..., n, n)."""
+    root = inverse_cholesky(a)
+    return product(root.mT, root)
+
+
+def inverse_cholesky(a: Array) -> Array:
+    """The lower-triangular W with ``W @ a @ W.mT = I``, for positive-definite a (..., n, n).
+
+    Halving the matrix puts nearly all the work into matrix products, in the array's own
+    precision. On a stack of searchlights that is several times faster than LAPACK's inverse.
+    """
+    xp = array_namespace(a)
+    root = xp.zeros(a.shape, dtype=a.dtype, device=device(a))
+    _fill_inverse_cholesky(xp, a, root, 0)
+    return root
+
+
+def _fill_inverse_cholesky(xp: Any, a: Array, root: Array, start: int) -> None:
+    """Write the inverse Cholesky factor of ``a`` on the diagonal of ``root``, from ``start``."""
+    size = a.shape[-1]
+    stop = start + size
+    if size <= _LEAF:
+        root[..., start:stop, start:stop] = _eliminate(xp, a)
+        return
+    half = (size + 2 * _LEAF - 1) // (2 * _LEAF) * _LEAF
+    top, bottom = slice(start, start + half), slice(start + half, stop)
+    _fill_inverse_cholesky(xp, a[..., :half, :half], root, start)
+    coupling = root[..., top, top] @ a[..., :half, half:]
+    _fill_inverse_cholesky(xp, a[..., half:, half:] - _gram(xp, coupling), root, start + half)
+    root[..., bottom, top] = root[..., bottom, bottom] @ (coupling.mT @ -root[..., top, top])
+
+
+def _gram(xp: Any, a: Array) -> Array:
+    """``a.mT @ a``. The copy steers NumPy off its symmetric routine, slow on small matrices."""
+    return a.mT @ xp.asarray(a, copy=True)
+
+
+def _eliminate(xp: Any, a: Array) -> Array:
+    """Gaussian elimination on ``[a | I]``, with the stack as the fastest axis."""
+    size = a.shape[-1]
+    stack = xp.permute_dims(xp.reshape(a, (-1, size, size)), (1, 2, 0))
+    work = xp.zeros((size, 2 * size, stack.shape[-1]), dtype=a.dtype, device=device(a))
+    work[:, :size, :] = stack
+    work[:, size:, :] = xp.eye(size, dtype=a.dtype, device=device(a))[:, :, None]
+    for step in range(size):
+        live = slice(step + 1, size + step + 1)
+        row = work[step, live, :] / xp.sqrt(work[step, step, :])
+        work[step, live, :] = row
+        if step + 1 < size:
+            work[step + 1 :, live, :] -= row[: size - step - 1, None, :] * row
+    return xp.reshape(xp.permute_dims(work[:, size:, :], (2, 0, 1)), a.shape)

@@ -1,0 +1,74 @@
+"""From a classifier's evidence to its scores.
+
+``evidence`` has shape (batch, folds, labelings, tests, classes - 1). ``truth`` holds the tests'
+classes, shape (folds, labelings, tests), with -1 in padding.
+"""
+
+from itertools import combinations
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from fechner.kernels.holdout import pack
+from fechner.kernels.linalg import Array, like
+
+
+def predictions(evidence: Array) -> Array:
+    """The winning class, shape (batch, folds, labelings, tests). A tie goes to the earlier."""
+    xp = array_namespace(evidence)
+    winner = xp.astype(evidence[..., 0] > 0, xp.int16)
+    best = xp.maximum(evidence[..., 0], 0.0) if evidence.shape[-1] > 1 else None
+    for contrast in range(1, evidence.shape[-1]):
+        wins = xp.astype(evidence[..., contrast] > best, xp.int16)
+        winner = xp.maximum(winner, wins * (contrast + 1))
+        best = xp.maximum(best, evidence[..., contrast])
+    return winner
+
+
+def balanced_accuracy(evidence: Array, truth: np.ndarray) -> Array:
+    """The mean over classes of the share of tests that are recalled: (batch, labelings)."""
+    xp = array_namespace(evidence)
+    classes = evidence.shape[-1] + 1
+    truth = np.ascontiguousarray(truth.transpose(0, 2, 1))  # Labelings last, as kernels hold them.
+    labelings = np.arange(truth.shape[-1])
+    cells = truth + 1 + (classes + 1) * labelings
+    counts = np.bincount(cells.ravel(), minlength=(classes + 1) * len(labelings))
+    hits = predictions(evidence).mT == like(truth, evidence, xp.int16)
+    credit = xp.astype(hits, evidence.dtype)
+    credit *= like(1 / (classes * counts[cells]), evidence)
+    return xp.sum(xp.sum(credit, axis=1), axis=1)
+
+
+def area_under_curve(evidence: Array, truth: np.ndarray) -> Array:
+    """The AUC of the first labeling, shape (batch,), as a mean over pairs of classes.
+
+    Only tests of one fold are compared, since different models' scores have different offsets.
+    Two classes that share no fold are compared across folds.
+    """
+    xp = array_namespace(evidence)
+    batch, folds, _, tests, contrasts = evidence.shape
+    by_test = xp.reshape(
+        xp.permute_dims(evidence[:, :, 0, ...], (3, 1, 2, 0)), (contrasts, -1, batch)
+    )
+    scores = [xp.zeros_like(by_test[0, ...]), *xp.unstack(by_test)]
+    member = truth[None, :, 0, :] == np.arange(contrasts + 1)[:, None, None]
+    areas = []
+    for pair in combinations(range(contrasts + 1), 2):
+        chosen = member[list(pair)]
+        if not chosen.any(axis=-1).all(axis=0).any():
+            chosen = chosen.reshape(2, 1, folds * tests)
+        slots, filled = pack(chosen)
+        slots = slots + chosen.shape[-1] * np.arange(chosen.shape[1])[:, None]
+        margin = xp.take(
+            scores[pair[1]] - scores[pair[0]], like(slots.ravel(), evidence, xp.int64), axis=0
+        )
+        # Padding is NaN, which is neither above nor below anything.
+        margin = xp.reshape(margin, (*slots.shape, batch)) + like(
+            np.where(filled, 0, np.nan)[..., None], evidence
+        )
+        low, high = margin[0, :, :, None, :], margin[1, :, None, :, :]
+        order = xp.astype(high > low, xp.int8) - xp.astype(high < low, xp.int8)
+        balance = xp.sum(xp.reshape(order, (-1, batch)), axis=0, dtype=xp.int32)
+        comparisons = int(filled.sum(axis=-1).prod(axis=0).sum())
+        areas.append(0.5 + xp.astype(balance, evidence.dtype) / (2 * comparisons))
+    return xp.mean(xp.stack(areas), axis=0)

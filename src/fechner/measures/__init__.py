@@ -1,0 +1,1 @@
+"""Measures: kernels bound to a design, ready for the engine."""

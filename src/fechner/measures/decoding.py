@@ -1,0 +1,84 @@
+"""Decoding accuracy as a measure."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from fechner.design.neighbourhoods import Neighbourhoods
+from fechner.engine.measure import Batch, Cost
+from fechner.engine.scan import by_feature
+from fechner.kernels.linalg import Array
+from fechner.kernels.scores import area_under_curve, balanced_accuracy
+from fechner.measures.classifiers import Classifier
+from fechner.measures.validation import Validation
+
+_FLOAT32_FEATURES = 2000
+_OVERLAP_WORTH_POOLING = 3
+
+
+def working_values(
+    values: np.ndarray, classifier: Classifier, neighbourhoods: Neighbourhoods
+) -> np.ndarray:
+    """The data as `scan` takes them: in float32 for maps, where it suffices, else in float64."""
+    single = (
+        classifier.centred
+        and neighbourhoods.space is not None
+        and neighbourhoods.sizes.max() <= _FLOAT32_FEATURES
+    )
+    return by_feature(values, np.float32 if single else np.float64, centre=classifier.centred)
+
+
+def worth_pooling(classifier: Classifier, neighbourhoods: Neighbourhoods) -> bool:
+    """Whether the neighbourhoods overlap enough to compute each feature's evidence only once."""
+    members = neighbourhoods.members
+    return classifier.additive and members.nnz > _OVERLAP_WORTH_POOLING * members.shape[1]
+
+
+@dataclass(frozen=True, eq=False)
+class Decoding:
+    """Cross-validated scores, averaged over one or two directions of decoding.
+
+    Results
+    -------
+    score : (batch, labelings)
+        Balanced accuracy.
+    auc : (batch,)
+    accuracies : (batch, directions)
+    evidence_N : (batch, folds, tests, classes - 1)
+        For direction N, if ``keep_evidence``.
+
+    All but the first are for the real labeling only.
+    """
+
+    directions: tuple[Validation, ...]
+    itemsize: int
+    pooled: bool = False
+    keep_evidence: bool = False
+
+    @property
+    def labelings(self) -> int:
+        return len(self.directions[0].labels)
+
+    def cost(self, features: int) -> Cost:
+        costs = [
+            each.cost(1 if self.pooled else features, self.itemsize) for each in self.directions
+        ]
+        return max(costs, key=lambda cost: cost.fixed + cost.per_labeling)
+
+    def __call__(self, batch: Batch) -> dict[str, Array]:
+        xp = array_namespace(batch.values)
+        real = batch.labelings.start == 0
+        results, accuracies, areas = {}, [], []
+        for number, direction in enumerate(self.directions):
+            evidence = direction.of_batch(batch, pooled=self.pooled)
+            truth = direction.splits.in_slots(direction.labels[batch.labelings])
+            accuracies.append(balanced_accuracy(evidence, truth))
+            if real:
+                areas.append(area_under_curve(evidence, truth))
+            if real and self.keep_evidence:
+                results[f"evidence_{number}"] = evidence[:, :, 0, ...]
+        scores = xp.stack(accuracies, axis=-1)
+        if real:
+            results |= {"auc": xp.mean(xp.stack(areas), axis=0), "accuracies": scores[:, 0, :]}
+        return results | {"score": xp.mean(scores, axis=-1)}

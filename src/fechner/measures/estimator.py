@@ -1,0 +1,53 @@
+"""Any scikit-learn classifier, behind the kernels' signature."""
+
+from typing import Any
+
+import numpy as np
+
+from fechner.errors import InputError
+from fechner.kernels.holdout import Holdout
+
+
+def fit_estimator(
+    estimator: Any,
+    x: np.ndarray,
+    labels: np.ndarray,
+    holdout: Holdout,
+    probe: np.ndarray | None = None,
+) -> np.ndarray:
+    """Fit a fresh clone for every neighbourhood, fold and labeling. See `fechner.kernels`.
+
+    Whatever a pipeline selects or tunes, it does so inside the training fold.
+    """
+    from sklearn.base import clone
+
+    probe = holdout.columns(x) if probe is None else probe
+    shape = (len(x), len(holdout.train), labels.shape[1])
+    probe = np.broadcast_to(probe, (*shape[:2], *probe.shape[2:]))
+    classes = labels.argmax(axis=-1)
+    evidence = np.empty((*shape, probe.shape[-1], labels.shape[-1] - 1), dtype=x.dtype)
+    for centre, fold, labeling in np.ndindex(shape):
+        train = holdout.train[fold] > 0
+        try:
+            model = clone(estimator).fit(x[centre].T[train], classes[train, labeling])
+        except ValueError as error:
+            raise InputError(f"{estimator} cannot be fitted to a training fold: {error}") from error
+        scores = _scores(model, probe[centre, fold].T, labels.shape[-1])
+        evidence[centre, fold, labeling] = scores[:, 1:] - scores[:, :1]
+    return evidence
+
+
+def _scores(model: Any, patterns: np.ndarray, classes: int) -> np.ndarray:
+    """(patterns, classes) scores, of which the largest is the model's own prediction."""
+    predicted = model.predict(patterns)
+    scores = np.zeros((len(patterns), classes))
+    if hasattr(model, "decision_function"):
+        found = model.decision_function(patterns).reshape(len(patterns), -1)
+        if found.shape[1] <= classes:
+            scores[:, -found.shape[1] :] = found
+    elif hasattr(model, "predict_proba"):
+        scores = model.predict_proba(patterns).astype(float)
+    overruled = np.flatnonzero(scores.argmax(axis=1) != predicted)
+    top = scores[overruled].max(axis=1)
+    scores[overruled, predicted[overruled]] = top + 1e-3 * (1 + np.abs(top))
+    return scores

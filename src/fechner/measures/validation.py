@@ -1,0 +1,131 @@
+"""Cross-validation: which samples train each model, which test it, and the evidence that gives."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from fechner.engine.measure import Batch, Cost
+from fechner.kernels.holdout import Holdout, pack
+from fechner.kernels.linalg import Array, like
+from fechner.measures.classifiers import Classifier, Problem
+
+
+@dataclass(frozen=True, eq=False)
+class Splits:
+    """The training and test samples of each fold.
+
+    Attributes
+    ----------
+    train, test : (folds, samples) bool
+        No sample is tested twice.
+    confounds : (samples, confounds) float, optional
+        Regressed out of every feature, with coefficients from each fold's training samples.
+    """
+
+    train: np.ndarray
+    test: np.ndarray
+    confounds: np.ndarray | None = None
+
+    @classmethod
+    def within(cls, held: np.ndarray, confounds: np.ndarray | None = None) -> Self:
+        """Each fold trains on all that it does not hold out."""
+        return cls(~held, held, confounds)
+
+    @classmethod
+    def across(
+        cls, held: np.ndarray, tested: np.ndarray, confounds: np.ndarray | None = None
+    ) -> Self:
+        """Each fold tests its share of the ``tested`` samples, and trains on other folds' rest."""
+        held = held[(held & tested).any(axis=1)]
+        return cls(~held & ~tested, held & tested, confounds)
+
+    def among(self, keep: np.ndarray) -> Self:
+        """The same folds for only some of the samples, less those with nothing left to test."""
+        folds = self.test[:, keep].any(axis=1)
+        confounds = None if self.confounds is None else self.confounds[keep]
+        return type(self)(self.train[folds][:, keep], self.test[folds][:, keep], confounds)
+
+    @cached_property
+    def slots(self) -> tuple[np.ndarray, np.ndarray]:
+        """The sample in each test slot, and whether there is one: both (folds, tests)."""
+        return pack(self.test)
+
+    def in_slots(self, labels: np.ndarray) -> np.ndarray:
+        """(labelings, samples) labels as (folds, labelings, tests), with -1 in padding."""
+        positions, filled = self.slots
+        return np.where(filled, labels[:, positions], -1).transpose(1, 0, 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """A classifier, cross-validated under each of (labelings, samples) labels."""
+
+    classifier: Classifier
+    splits: Splits
+    labels: np.ndarray
+
+    @cached_property
+    def classes(self) -> int:
+        return int(self.labels[0].max()) + 1
+
+    def cost(self, features: int, itemsize: int, *, tests_per_sample: int = 1) -> Cost:
+        """Working memory for one neighbourhood."""
+        folds, samples = self.splits.train.shape
+        tests = self.splits.slots[0].size * tests_per_sample
+        cost = self.classifier.cost(Problem(features, samples, self.classes, folds, tests))
+        probing = 0 if self._plain else 2 * folds * samples * self.classes
+        return Cost(itemsize * cost.fixed, itemsize * (cost.per_labeling + probing), cost.most_fits)
+
+    def of_batch(self, batch: Batch, *, pooled: bool) -> Array:
+        """The held-out evidence for a batch: (batch, folds, labelings, tests, classes - 1)."""
+        if not pooled:
+            return self.evidence(batch.patterns(), batch.labelings)
+        width = len(self.labels[batch.labelings]) * self.splits.slots[0].size * (self.classes - 1)
+        return batch.pool(lambda rows: self.evidence(rows[:, None, :], batch.labelings), width)
+
+    def evidence(self, x: Array, labelings: slice, others: Array | None = None) -> Array:
+        """The held-out evidence for x (batch, features, samples).
+
+        With ``others`` (versions, features, samples), such as the same sensors at other times, each
+        model classifies its test samples in every version, one version after another.
+        """
+        xp = array_namespace(x)
+        splits, kernel = self.splits, self.classifier.kernel
+        labels = np.eye(self.classes, dtype=np.float32)[self.labels[labelings].T]
+        if self._plain and others is None:
+            return kernel(x, like(labels, x), Holdout.of(splits.test, x))
+
+        def fit(x: Array, tested: Array, train: np.ndarray, slots: np.ndarray) -> Array:
+            probe = xp.take(tested, like(slots.ravel(), x, xp.int64), axis=-1)
+            probe = xp.moveaxis(xp.reshape(probe, (*tested.shape[:2], *slots.shape)), 2, 1)
+            if others is not None:
+                probe = xp.reshape(xp.moveaxis(probe, 0, 2), (1, *probe.shape[1:3], -1))
+            used = np.flatnonzero(train.any(axis=0))
+            x = xp.take(x, like(used, x, xp.int64), axis=-1)
+            return kernel(x, like(labels[used], x), Holdout.of(~train[:, used], x), probe)
+
+        if splits.confounds is None:
+            return fit(x, x if others is None else others, splits.train, splits.slots[0])
+        folds = []
+        for train, positions in zip(splits.train, splits.slots[0], strict=True):
+            cleaned = regress_out(x, splits.confounds, train)
+            tested = cleaned if others is None else regress_out(others, splits.confounds, train)
+            folds.append(fit(cleaned, tested, train[None], positions[None]))
+        return xp.concat(folds, axis=1)
+
+    @cached_property
+    def _plain(self) -> bool:
+        """Whether each fold trains on all that it does not test, as kernels do by default."""
+        splits = self.splits
+        return splits.confounds is None and np.array_equal(splits.train, ~splits.test)
+
+
+def regress_out(x: Array, confounds: np.ndarray, train: np.ndarray) -> Array:
+    """x (..., samples) less what the confounds predict of it, by a fit to the training samples."""
+    centred = confounds - confounds[train].mean(axis=0)
+    centred /= np.maximum(centred.std(axis=0), 1e-300)
+    solution = np.linalg.pinv(centred * train[:, None], rtol=1e-10)
+    return x - (x @ like(solution.T, x)) @ like(centred.T, x)

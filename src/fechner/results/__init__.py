@@ -1,0 +1,1 @@
+"""Results: in memory, as a folder, and as a report."""

@@ -1,0 +1,1 @@
+"""Figures that several analyses share. Importing any of them imports matplotlib."""

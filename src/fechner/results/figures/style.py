@@ -1,0 +1,51 @@
+"""One look for all figures, sized for a journal's columns."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.figure import Figure
+
+BLUE, ORANGE, GREEN, GREY, INK = "#1f6fb2", "#d55e00", "#009e73", "#9aa3b0", "#1d2430"
+PALETTE = [BLUE, ORANGE, GREEN, "#cc79a7", "#e69f00", "#56b4e9", "#6b4c9a", INK]
+"""Distinct to colour-blind readers."""
+
+COLUMN, PAGE = 3.6, 7.2
+"""Widths in inches."""
+
+_LONGEST_LABEL = 32
+
+_SETTINGS: Any = {
+    "font.size": 8.5,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.prop_cycle": f"cycler(color={PALETTE})",
+    "legend.frameon": False,
+    "pdf.fonttype": 42,
+    "text.parse_math": False,  # A condition called $5 is text.
+}
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Draw and save figures in this block."""
+    with mpl.rc_context(_SETTINGS), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield
+
+
+def new_figure(
+    width: float = COLUMN, height: float = 2.7, rows: int = 1, columns: int = 1, **options: Any
+) -> tuple[Figure, Any]:
+    """A figure and its axes, like ``pyplot.subplots`` but without pyplot's global state."""
+    figure = Figure(figsize=(width, height), layout="constrained")
+    return figure, figure.subplots(rows, columns, **options)
+
+
+def short(name: object) -> str:
+    """A name that fits beside an axis."""
+    text = str(name)
+    return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"

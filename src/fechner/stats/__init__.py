@@ -1,0 +1,1 @@
+"""Inference: p-values, corrections and intervals."""
