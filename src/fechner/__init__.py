@@ -10,9 +10,18 @@ from fechner.analyses import COMMANDS
 from fechner.errors import InputError as InputError
 
 if TYPE_CHECKING:
+    from fechner.analyses.betas import betas as betas
+    from fechner.analyses.boundary import boundary as boundary
     from fechner.analyses.decode import decode as decode
     from fechner.analyses.demo import demo as demo
     from fechner.analyses.demo import simulate as simulate
+    from fechner.analyses.encode import encode as encode
+    from fechner.analyses.features import features as features
+    from fechner.analyses.group import group as group
+    from fechner.analyses.parts import parts as parts
+    from fechner.analyses.regress import regress as regress
+    from fechner.analyses.rsa import rsa as rsa
+    from fechner.analyses.smoothing import smoothing as smoothing
     from fechner.analyses.stored import load as load
     from fechner.analyses.stored import report as report
     from fechner.data.patterns import Patterns as Patterns

@@ -1,10 +1,10 @@
 """Simulated studies: as files to practise on, or analysed at once."""
 
 import os
-import pkgutil
 import shlex
 from importlib import import_module
 from pathlib import Path
+from pkgutil import iter_modules
 from typing import Any
 
 from fechner import simulators
@@ -18,13 +18,13 @@ from fechner.simulators.study import Study
 
 def simulate(name: str = "decode", *, seed: int = 0, **settings: Any) -> Study:
     """A study with a known answer. ``settings`` go to ``fechner.simulators.NAME.simulate``."""
-    known = [module.name for module in pkgutil.iter_modules(simulators.__path__)]
-    known = [item for item in known if item not in simulators.SHARED]
-    if name not in known:
+    modules = {m.name: f"fechner.simulators.{m.name}" for m in iter_modules(simulators.__path__)}
+    if name not in modules or not hasattr(import_module(modules[name]), "simulate"):
+        known = [key for key, path in modules.items() if hasattr(import_module(path), "simulate")]
         raise InputError(f"There is no simulation {name!r}. {alternatives(name, known)}")
     if seed < 0:
         raise InputError(f"--seed is {seed}: it should be 0 or more.")
-    return import_module(f"fechner.simulators.{name}").simulate(seed=seed, **settings)
+    return import_module(modules[name]).simulate(seed=seed, **settings)
 
 
 def demo(name: str = "decode", *, seed: int = 0, **options: Any) -> Result:

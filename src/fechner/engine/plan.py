@@ -51,6 +51,7 @@ def _cut(centres: np.ndarray, labelings: int, cost: Cost, fewest: int) -> Iterat
     width = -(-labelings // passes)
     each = cost.fixed + width * per_labeling
     height = int(np.clip(_TASK_BYTES // each, 1, cost.most_fits // width))
-    for part in np.array_split(centres, -(-len(centres) // height)):
-        for start in range(0, labelings, width):
+    parts = np.array_split(centres, -(-len(centres) // height))
+    for start in range(0, labelings, width):
+        for part in parts:
             yield Task(part, slice(start, min(start + width, labelings)), len(part) * each)

@@ -13,6 +13,8 @@ from rich.console import Console
 from rich.progress import Progress
 from threadpoolctl import ThreadpoolController
 
+from fechner.engine.allocator import keep_freed_memory
+
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
@@ -61,6 +63,7 @@ def run_tasks(
     of ``memory`` that one needs. An error or Ctrl-C drops those that have not begun.
     """
     workers = max(1, min(compute.threads, len(tasks), int(compute.memory * 1e9 // max(memory, 1))))
+    keep_freed_memory()
     pool = ThreadPoolExecutor(workers)
     waiting: deque[tuple[Item, Future[Outcome]]] = deque()
     with (

@@ -33,12 +33,15 @@ class Holdout:
         1 where the fold trains on the sample.
     slot : (samples,) int
         Each sample's slot in the fold that holds it out, if one does.
+    in_order : bool
+        Whether the slots are just the samples in their order, so that none need moving.
     """
 
     positions: Array
     filled: Array
     train: Array
     slot: Array
+    in_order: bool
 
     @classmethod
     def of(cls, held: np.ndarray, model: Array) -> Self:
@@ -51,20 +54,21 @@ class Holdout:
             like(filled.astype(float), model),
             like(1.0 - held, model),
             like(slot, model, integer),
+            bool(filled.all()) and np.array_equal(positions.ravel(), np.arange(held.shape[1])),
         )
 
     def rows(self, a: Array) -> Array:
         """The held-out rows: (..., samples, k) to (..., folds, slots, k), zero in padding."""
         xp = array_namespace(a)
-        taken = xp.take(a, self.positions, axis=-2)
+        taken = a if self.in_order else xp.take(a, self.positions, axis=-2)
         taken = xp.reshape(taken, (*a.shape[:-2], *self.filled.shape, a.shape[-1]))
         return taken if xp.all(self.filled == 1) else taken * self.filled[:, :, None]
 
     def columns(self, x: Array) -> Array:
         """The held-out patterns: (..., features, samples) to (..., folds, features, slots)."""
         xp = array_namespace(x)
-        taken = xp.reshape(xp.take(x, self.positions, axis=-1), (*x.shape[:-1], *self.filled.shape))
-        taken = xp.moveaxis(taken, -2, -3)
+        taken = x if self.in_order else xp.take(x, self.positions, axis=-1)
+        taken = xp.moveaxis(xp.reshape(taken, (*x.shape[:-1], *self.filled.shape)), -2, -3)
         return taken if xp.all(self.filled == 1) else taken * self.filled[:, None, :]
 
     def unpack(self, a: Array) -> Array:

@@ -58,9 +58,9 @@ def lda(
     floor = xp.finfo(x.dtype).eps * samples * identity(classes - 1, x)
     precision = inverse((scatter + floor) / total[..., None])
     offset = total * (1 / counts[..., 1:] - 1 / counts[..., :1]) - xp.linalg.diagonal(precision)
-    evidence = product(by_labeling(fitted), precision)
-    evidence += offset[..., None, :] / 2
-    return evidence
+    evidence = product(precision, by_labeling(fitted).mT)
+    evidence += offset[..., None] / 2
+    return evidence.mT
 
 
 def _inner(a: Array, b: Array) -> Array:
@@ -94,7 +94,10 @@ class _Primal:
 
     def residuals(self, targets: Array) -> Array:
         """Residuals of the fit to all samples, shape (batch, samples, targets)."""
-        return targets - chain(self.basis.mT, self.basis, targets)
+        rank, samples = self.basis.shape[-2:]
+        if samples * (rank + targets.shape[-1]) < 2 * rank * targets.shape[-1]:
+            return (identity(samples, targets) - self.basis.mT @ self.basis) @ targets
+        return targets - self.basis.mT @ (self.basis @ targets)
 
     def unseen_residuals(self, seen: Array, holdout: Holdout) -> Array:
         """What each fold's residuals become when the fold is left out of the fit."""

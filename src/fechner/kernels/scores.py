@@ -25,18 +25,19 @@ def predictions(evidence: Array) -> Array:
     return winner
 
 
-def balanced_accuracy(evidence: Array, truth: np.ndarray) -> Array:
-    """The mean over classes of the share of tests that are recalled: (batch, labelings)."""
+def balanced_weights(truth: np.ndarray, classes: int) -> np.ndarray:
+    """What each test is worth if every class is to count alike. Shaped as ``truth``."""
+    cells = truth + 1 + (classes + 1) * np.arange(truth.shape[1])[:, None]
+    weights = np.empty_like(truth, dtype=float)
+    return np.divide(truth >= 0, classes * np.bincount(cells.ravel())[cells], out=weights)
+
+
+def accuracy(evidence: Array, truth: np.ndarray, weights: np.ndarray) -> Array:
+    """The summed weights of the tests that are classified rightly: (batch, labelings)."""
     xp = array_namespace(evidence)
-    classes = evidence.shape[-1] + 1
-    truth = np.ascontiguousarray(truth.transpose(0, 2, 1))  # Labelings last, as kernels hold them.
-    labelings = np.arange(truth.shape[-1])
-    cells = truth + 1 + (classes + 1) * labelings
-    counts = np.bincount(cells.ravel(), minlength=(classes + 1) * len(labelings))
-    hits = predictions(evidence).mT == like(truth, evidence, xp.int16)
-    credit = xp.astype(hits, evidence.dtype)
-    credit *= like(1 / (classes * counts[cells]), evidence)
-    return xp.sum(xp.sum(credit, axis=1), axis=1)
+    credit = xp.astype(predictions(evidence) == like(truth, evidence, xp.int16), evidence.dtype)
+    credit *= like(weights, evidence)
+    return xp.sum(xp.sum(credit, axis=-1), axis=1)
 
 
 def area_under_curve(evidence: Array, truth: np.ndarray) -> Array:

@@ -9,7 +9,7 @@ from fechner.design.neighbourhoods import Neighbourhoods
 from fechner.engine.measure import Batch, Cost
 from fechner.engine.scan import by_feature
 from fechner.kernels.linalg import Array
-from fechner.kernels.scores import area_under_curve, balanced_accuracy
+from fechner.kernels.scores import area_under_curve
 from fechner.measures.classifiers import Classifier
 from fechner.measures.validation import Validation
 
@@ -72,10 +72,9 @@ class Decoding:
         results, accuracies, areas = {}, [], []
         for number, direction in enumerate(self.directions):
             evidence = direction.of_batch(batch, pooled=self.pooled)
-            truth = direction.splits.in_slots(direction.labels[batch.labelings])
-            accuracies.append(balanced_accuracy(evidence, truth))
+            accuracies.append(direction.accuracy(evidence, batch.labelings))
             if real:
-                areas.append(area_under_curve(evidence, truth))
+                areas.append(area_under_curve(evidence, direction.labelled(batch.labelings).truth))
             if real and self.keep_evidence:
                 results[f"evidence_{number}"] = evidence[:, :, 0, ...]
         scores = xp.stack(accuracies, axis=-1)

@@ -1,8 +1,8 @@
 """Cross-validation: which samples train each model, which test it, and the evidence that gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from array_api_compat import array_namespace
@@ -10,6 +10,7 @@ from array_api_compat import array_namespace
 from fechner.engine.measure import Batch, Cost
 from fechner.kernels.holdout import Holdout, pack
 from fechner.kernels.linalg import Array, like
+from fechner.kernels.scores import accuracy, balanced_weights
 from fechner.measures.classifiers import Classifier, Problem
 
 
@@ -56,7 +57,15 @@ class Splits:
     def in_slots(self, labels: np.ndarray) -> np.ndarray:
         """(labelings, samples) labels as (folds, labelings, tests), with -1 in padding."""
         positions, filled = self.slots
-        return np.where(filled, labels[:, positions], -1).transpose(1, 0, 2)
+        return np.where(filled[:, :, None], labels.T[positions], -1).transpose(0, 2, 1)
+
+
+class Labelled(NamedTuple):
+    """Some labelings, as kernels take them and as `fechner.kernels.scores` does."""
+
+    one_hot: np.ndarray
+    truth: np.ndarray
+    weights: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +75,7 @@ class Validation:
     classifier: Classifier
     splits: Splits
     labels: np.ndarray
+    _latest: dict[tuple[int, int], Labelled] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def classes(self) -> int:
@@ -78,6 +88,22 @@ class Validation:
         cost = self.classifier.cost(Problem(features, samples, self.classes, folds, tests))
         probing = 0 if self._plain else 2 * folds * samples * self.classes
         return Cost(itemsize * cost.fixed, itemsize * (cost.per_labeling + probing), cost.most_fits)
+
+    def labelled(self, labelings: slice) -> Labelled:
+        """Some of the labelings. The latest are remembered, as batch after batch asks for them."""
+        key = labelings.start, labelings.stop
+        if (found := self._latest.get(key)) is None:
+            labels = np.asfortranarray(self.labels[labelings])
+            truth = self.splits.in_slots(labels)
+            one_hot = np.eye(self.classes, dtype=np.float32).take(labels.T, axis=0)
+            found = Labelled(one_hot, truth, balanced_weights(truth, self.classes))
+            self._latest.clear()
+            self._latest[key] = found
+        return found
+
+    def accuracy(self, evidence: Array, labelings: slice) -> Array:
+        """The balanced accuracy of held-out evidence, shape (batch, labelings)."""
+        return accuracy(evidence, *self.labelled(labelings)[1:])
 
     def of_batch(self, batch: Batch, *, pooled: bool) -> Array:
         """The held-out evidence for a batch: (batch, folds, labelings, tests, classes - 1)."""
@@ -94,7 +120,7 @@ class Validation:
         """
         xp = array_namespace(x)
         splits, kernel = self.splits, self.classifier.kernel
-        labels = np.eye(self.classes, dtype=np.float32)[self.labels[labelings].T]
+        labels = self.labelled(labelings).one_hot
         if self._plain and others is None:
             return kernel(x, like(labels, x), Holdout.of(splits.test, x))
 
