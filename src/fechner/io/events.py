@@ -1,0 +1,130 @@
+"""When things happened in a run: BIDS tables, FSL's onset files and BrainVoyager's protocols."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fechner.data.columns import has_column, labels, match, natural, numbers, plain
+from fechner.errors import InputError, counted
+from fechner.io.files import ends_with, is_path, reading, stem
+from fechner.io.tables import read_table, read_text
+
+_CONDITION_COLUMNS = ("trial_type", "condition")
+_THREE_COLUMNS = ["onset", "duration", "modulation"]
+
+
+def read_events(
+    source: Any, *, tr: float | None = None, target: str | None = None, ignore: Collection[str] = ()
+) -> pd.DataFrame:
+    """The events of one run, in order of onset.
+
+    Parameters
+    ----------
+    source
+        A table as in BIDS, a BrainVoyager protocol, or FSL's three-column files: one, a folder, a
+        list, or a dictionary by condition. Such a file's name is otherwise its condition.
+    tr : float, optional
+        Seconds per volume, for protocols that count in volumes.
+    target : str, optional
+        The column of conditions. By default ``trial_type``, or else ``condition``. Without either,
+        all events have the condition ``event``.
+    ignore : collection of str
+        Conditions to leave out, like the rows whose condition is ``n/a``.
+
+    Returns
+    -------
+    DataFrame
+        ``onset`` and ``duration`` in seconds, ``trial_type`` as text, and the other columns as they
+        came. The index is the row in the source, from 0. ``attrs["left_out"]`` holds the conditions
+        of the rows that were left out, with ``""`` for ``n/a``.
+    """
+    table = _as_table(source, tr)
+    title = table.attrs.setdefault("source", "The events table")
+    target = target or next((name for name in _CONDITION_COLUMNS if has_column(table, name)), None)
+    conditions = labels(table, target) if target else np.full(len(table), "event")
+    unwanted = {"", *map(plain, ignore)}
+    kept = np.array([plain(name) not in unwanted for name in conditions], dtype=bool)
+    if not kept.any():
+        raise InputError(f"{title} has no event with a condition to model.")
+    table, left_out, conditions = table[kept], conditions[~kept], conditions[kept]
+
+    for name in ("onset", "duration"):
+        if not has_column(table, name):
+            raise InputError(
+                f"{title} has no column {name!r}. Events need 'onset' and 'duration', in seconds."
+            )
+    onsets, durations = numbers(table, "onset", complete=True), numbers(table, "duration")
+    for row in np.flatnonzero(~(np.isfinite(durations) & (durations >= 0))):
+        seen = "n/a" if np.isnan(durations[row]) else f"{durations[row]:g}"
+        raise InputError(
+            f"{title}, column 'duration', row {table.index[row] + 1}: the event "
+            f"{str(conditions[row])!r} at {onsets[row]:g} s has the duration {seen}. Give its "
+            "length in seconds (0 for an instant), or leave the condition out with --ignore."
+        )
+    own = {"onset": onsets, "duration": durations, "trial_type": conditions}
+    replaced = [found for name in own for found in match(name, table.columns)]
+    events = pd.DataFrame(own, index=table.index).join(table.drop(columns=replaced))
+    events = events.sort_values("onset", kind="stable")
+    events.attrs = {"source": title, "left_out": left_out.tolist()}
+    return events
+
+
+def is_onset_file(source: Any) -> bool:
+    """Whether the source is a file of FSL's kind: bare numbers for one condition, or nothing."""
+    if not is_path(source) or ends_with(source, ".prt", ".xlsx") or Path(source).is_dir():
+        return False
+    with reading(source) as path:
+        return not any(letter.isalpha() for letter in read_text(path).lower().replace("e", ""))
+
+
+def name_conditions(files: list[Any]) -> dict[str, Any]:
+    """Onset files by condition: their names, without the words with which all of them begin."""
+    words = [stem(file).split("_") for file in files]
+    shared = 0
+    while all(len(name) > shared + 1 and name[shared] == words[0][shared] for name in words):
+        shared += 1
+    names = ["_".join(name[shared if len(files) > 1 else 0 :]) for name in words]
+    if len(set(names)) < len(names):
+        raise InputError(f"The onset files beside {files[0]} repeat a name. Give each its own.")
+    return dict(zip(names, files, strict=True))
+
+
+def _as_table(source: Any, tr: float | None) -> pd.DataFrame:
+    if ends_with(source, ".prt"):
+        from fechner.io.brainvoyager import read_protocol
+
+        return read_protocol(source, tr)
+    if is_path(source) and Path(source).is_dir():
+        files = [path for path in Path(source).glob("[!.]*") if path.is_file()]
+        if not (found := sorted(filter(is_onset_file, files), key=natural)):
+            raise InputError(f"{source} holds no three-column onset files.")
+        source = found
+    if is_onset_file(source):
+        source = [source]
+    if isinstance(source, list | tuple) and source:
+        source = name_conditions(list(source))
+    if isinstance(source, Mapping) and source and all(map(is_path, source.values())):
+        parts = [_read_onsets(file).assign(trial_type=str(name)) for name, file in source.items()]
+        table = pd.concat(parts, ignore_index=True)
+        table.attrs["source"] = f"The onsets in {Path(next(iter(source.values()))).parent}"
+        return table.drop(columns="modulation") if (table["modulation"] == 1).all() else table
+    return read_table(source)
+
+
+def _read_onsets(source: Any) -> pd.DataFrame:
+    """One three-column file. FSL marks a condition that never occurred by a row of zeros."""
+    with reading(source) as path:
+        rows = [line.split() for line in read_text(path).splitlines() if line.strip()]
+    for number, row in enumerate(rows, 1):
+        if len(row) != len(_THREE_COLUMNS):
+            raise InputError(
+                f"{path}, row {number}: {counted(len(row), 'number')}. Give onset, duration and "
+                "weight, or a table with the header 'onset', 'duration' and 'trial_type'."
+            )
+    cells = pd.DataFrame(rows, columns=_THREE_COLUMNS)
+    cells.attrs["source"] = str(path)
+    table = pd.DataFrame({name: numbers(cells, name, complete=True) for name in _THREE_COLUMNS})
+    return table[table["modulation"] != 0]
