@@ -1,0 +1,104 @@
+"""Arrays on disk under the hash of what made them: written whole, and bounded in size."""
+
+import hashlib
+import os
+import re
+import secrets
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from importlib import metadata
+from pathlib import Path
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from fechner.errors import InputError
+
+DEFAULT_GIGABYTES = 20.0
+
+_OURS = re.compile(r"[0-9a-f]{64}\.(npy|[0-9a-f]{8}\.partial)")
+_ABANDONED_AFTER = 24 * 3600
+
+
+class Cache:
+    """The folder given, or else ``FECHNER_CACHE``, or else the user's cache directory.
+
+    Beyond ``FECHNER_CACHE_GB`` gigabytes, the arrays that were used longest ago are deleted.
+    """
+
+    def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
+        root = folder or os.environ.get("FECHNER_CACHE") or user_cache_path("fechner")
+        self.folder = Path(root).expanduser() / "activations"
+        limit = os.environ.get("FECHNER_CACHE_GB") or DEFAULT_GIGABYTES
+        try:
+            self.limit = float(limit) * 1e9
+        except ValueError:
+            raise InputError(f"FECHNER_CACHE_GB is {limit!r}. Set it to a number.") from None
+
+    def path(self, *causes: object) -> Path:
+        """The file for the array that these causes determine."""
+        text = repr((metadata.version("fechner"), *causes))
+        return self.folder / f"{hashlib.sha256(text.encode()).hexdigest()}.npy"
+
+    def read(self, path: Path) -> np.ndarray | None:
+        """The array, memory-mapped and read-only, or None if it is absent or damaged."""
+        try:
+            array = np.load(path, mmap_mode="r")
+        except (OSError, ValueError, EOFError):
+            return None
+        with suppress(OSError):
+            path.touch()
+        return array
+
+    def write(
+        self, paths: Mapping[str, Path], batches: Iterable[Mapping[str, np.ndarray]], rows: int
+    ) -> dict[str, np.ndarray]:
+        """Stream batches of rows into one float32 file per name, and map the files."""
+        token = secrets.token_hex(4)
+        drafts = {name: path.with_suffix(f".{token}.partial") for name, path in paths.items()}
+        with self._writing(drafts.values()):
+            with ExitStack() as stack:
+                files = {name: stack.enter_context(drafts[name].open("wb")) for name in paths}
+                for batch in batches:
+                    for name, file in files.items():
+                        values = np.ascontiguousarray(batch[name], dtype="<f4")
+                        if not file.tell():
+                            shape = (rows, *values.shape[1:])
+                            header = {"descr": "<f4", "fortran_order": False, "shape": shape}
+                            np.lib.format.write_array_header_1_0(file, header)
+                        file.write(values.data)
+            for name, draft in drafts.items():
+                draft.replace(paths[name])
+            return {name: np.load(path, mmap_mode="r") for name, path in paths.items()}
+
+    def trim(self, keep: Iterable[Path]) -> None:
+        """Delete abandoned drafts, and the oldest arrays but those to keep, down to the limit."""
+        found, kept = [], set(keep)
+        for path in self.folder.iterdir():
+            if _OURS.fullmatch(path.name):
+                with suppress(OSError):
+                    status = path.stat()
+                    found.append((status.st_mtime, status.st_size, path))
+        excess = sum(size for _, size, _ in found) - self.limit
+        for used, size, path in sorted(found):
+            abandoned = time.time() - used > _ABANDONED_AFTER
+            if abandoned if path.suffix == ".partial" else excess > 0 and path not in kept:
+                with suppress(OSError):
+                    path.unlink()
+                    excess -= size
+
+    @contextmanager
+    def _writing(self, drafts: Iterable[Path]) -> Iterator[None]:
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            yield
+        except OSError as error:
+            raise InputError(
+                f"The cache {self.folder} cannot be written: {error.strerror or error}. "
+                "Name another folder with --cache or FECHNER_CACHE."
+            ) from error
+        finally:
+            for draft in drafts:
+                with suppress(OSError):
+                    draft.unlink()

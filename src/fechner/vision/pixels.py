@@ -1,0 +1,47 @@
+"""Bringing images to the size and colours that a model takes, and maps to a common grid."""
+
+import numpy as np
+from PIL import Image
+
+from fechner.io.images import BACKGROUND
+
+_LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
+
+
+def grey(images: np.ndarray) -> np.ndarray:
+    """The luma of RGB images whose colours come last."""
+    return images @ _LUMA
+
+
+def resize(image: np.ndarray, height: int, width: int) -> np.ndarray:
+    """An image of shape (height, width, channels) at another size, filtered against aliasing."""
+    if image.shape[:2] == (height, width):
+        return image
+    channels = (Image.fromarray(np.ascontiguousarray(c)) for c in np.moveaxis(image, 2, 0))
+    resized = [channel.resize((width, height), Image.Resampling.BICUBIC) for channel in channels]
+    return np.stack(resized, axis=2).clip(0, 1)
+
+
+def fit_square(image: np.ndarray, size: int) -> np.ndarray:
+    """The whole image, undistorted, in the middle of a grey square of ``size`` pixels."""
+    height, width = (max(1, round(side * size / max(image.shape[:2]))) for side in image.shape[:2])
+    square = np.full((size, size, image.shape[2]), BACKGROUND, dtype=np.float32)
+    top, left = (size - height) // 2, (size - width) // 2
+    square[top : top + height, left : left + width] = resize(image, height, width)
+    return square
+
+
+def pool_maps(values: np.ndarray, grid: int) -> np.ndarray:
+    """Average maps (images, maps, height, width) down to at most grid × grid; 0 keeps them."""
+    if values.ndim != 4 or not grid or max(values.shape[2:]) <= grid:
+        return values
+    rows, columns = (_shares(side, min(side, grid)) for side in values.shape[2:])
+    narrow = values.reshape(-1, values.shape[3]) @ columns.T
+    return rows @ narrow.reshape(*values.shape[:3], -1)
+
+
+def _shares(fine: int, coarse: int) -> np.ndarray:
+    """How much of each coarse cell (rows) each fine cell (columns) covers."""
+    edges, cells = np.linspace(0, fine, coarse + 1)[:, None], np.arange(fine)
+    overlap = np.minimum(edges[1:], cells + 1) - np.maximum(edges[:-1], cells)
+    return (overlap.clip(0) * coarse / fine).astype(np.float32)
