@@ -85,7 +85,8 @@ def repeated(threads):
         timed(lambda: fechner.decode(image, samples=samples, jobs=threads), repeats=1)[0]
         for _ in range(200)
     ]
-    return f"{np.median(times[:50]):.3f} s for each of the first 50, {np.median(times[-50:]):.3f} s of the last"
+    first, last = np.median(times[:50]), np.median(times[-50:])
+    return f"{first:.3f} s for each of the first 50, {last:.3f} s for each of the last 50"
 
 
 CASES = {

@@ -47,7 +47,7 @@ def timed(
 
 
 def peak_memory(code: str) -> str:
-    """The seconds and peak resident memory of a fresh interpreter that runs the code. Linux only."""
+    """The seconds and peak memory of a fresh interpreter that runs the code. Linux only."""
     probe = "\nprint(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     seconds, output = timed(
         lambda: subprocess.check_output([sys.executable, "-c", code + probe]), repeats=1

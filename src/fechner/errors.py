@@ -24,4 +24,5 @@ def alternatives(name: str, known: Iterable[object]) -> str:
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
     """A number with its noun: ``1 run``, ``1,200 runs``."""
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    plural = plural or (noun + "s").replace("vertexs", "vertices")
+    return f"{number:,} {noun if number == 1 else plural}"

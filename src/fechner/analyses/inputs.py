@@ -9,11 +9,13 @@ from fechner.analyses.options import DataOptions, NeighbourhoodOptions
 from fechner.data.columns import codes, has_column, labels
 from fechner.data.patterns import Patterns
 from fechner.data.preparation import drop_unusable, standardise
+from fechner.data.sensors import Sensors
 from fechner.design import neighbourhoods as build
 from fechner.design.checks import one_class_per_run
 from fechner.design.classes import Classes
 from fechner.design.folds import read_runs
 from fechner.design.neighbourhoods import Neighbourhoods
+from fechner.design.time import crop, over_time
 from fechner.errors import InputError, counted, listing
 from fechner.io.data import read_patterns
 from fechner.io.masks import read_regions
@@ -29,8 +31,12 @@ def read_data(data: Any, options: DataOptions, columns: Collection[str] = ()) ->
         samples=options.samples,
         mask=options.mask,
         regions=getattr(options, "regions", None),
+        surface=options.surface,
+        layer=options.layer,
         sample_columns=[options.target, options.run or "run", *columns],
     )
+    if options.times is not None:
+        patterns = crop(patterns, *options.times)
     return prepare(drop_unusable(patterns), options)
 
 
@@ -74,10 +80,14 @@ def find_neighbourhoods(
     elif options.regions is None:
         found = build.everything(patterns)
     else:
-        members = read_regions(options.regions, patterns.space, patterns.locations)
+        members = read_regions(
+            options.regions, patterns.space, patterns.locations, options.region_names
+        )
         if empty := [name for name, features in members.items() if not len(features)]:
             notes.append(f"Dropped the regions {listing(empty)}, which hold no usable {noun}.")
         found = build.regions(patterns, members)
+    if isinstance(patterns.space, Sensors) or options.window or options.step:
+        found = over_time(patterns, found, window=options.window, step=options.step)
     large = np.flatnonzero(found.sizes >= least)
     if not len(large):
         raise InputError(
@@ -104,9 +114,13 @@ def describe_data(patterns: Patterns, options: DataOptions) -> str:
 
 def describe_neighbourhoods(found: Neighbourhoods, options: NeighbourhoodOptions) -> str:
     """Where the analysis ran, as a phrase for the methods."""
+    timed = "time" in found.centres or isinstance(found.space, Sensors)
+    width = f"windows of {options.window:g} s" if options.window else "single time points"
+    when = f", in {width}," if timed else ""
     if options.radius is not None:
         return (
             f"in {counted(len(found), 'searchlight')} of radius {options.radius:g} mm (up to "
-            f"{counted(int(found.sizes.max()), 'feature')} each)"
+            f"{counted(int(found.sizes.max()), 'feature')} each){when}"
         )
-    return "in one region" if len(found) == 1 else f"in each of {len(found):,} regions"
+    regions = found.centres["region"].nunique()
+    return ("in one region" if regions == 1 else f"in each of {regions:,} regions") + when

@@ -67,6 +67,12 @@ class DataOptions(Options):
     """The conditions to keep. By default, all."""
     mask: Source = None
     """Use only the features in this mask."""
+    surface: Sources = None
+    """The mesh of GIFTI data, or one for each hemisphere of CIFTI data."""
+    layer: str | None = None
+    """Where the data come from `features`, the layer. By default, the deepest."""
+    times: tuple[float, float] | None = None
+    """M/EEG: use only the times from one to another, in seconds."""
     detrend: bool = False
     """Remove each feature's mean and linear trend within each run."""
     scale: Literal["none", "run", "feature"] = "none"
@@ -78,8 +84,14 @@ class NeighbourhoodOptions(DataOptions):
 
     regions: Sources = None
     """A label image, or several masks. Each region is analysed on its own."""
+    region_names: Source = None
+    """A table that names the labels of an atlas."""
     radius: Annotated[float, Field(ge=0, le=LARGEST_RADIUS)] | None = None
     """Run a searchlight of this radius in mm, edge included."""
+    window: Annotated[float, Field(ge=0)] | None = None
+    """M/EEG: the width of the time window, in seconds. By default, one sample."""
+    step: Annotated[float, Field(gt=0)] | None = None
+    """M/EEG: the seconds from one window to the next. By default, one sample."""
 
     @model_validator(mode="after")
     def _regions_or_searchlight(self) -> Self:

@@ -11,9 +11,14 @@ from fechner.data.patterns import Patterns
 from fechner.data.space import Space
 from fechner.errors import InputError
 from fechner.io.arrays import read_array, read_feature_table
+from fechner.io.cifti import is_cifti, read_cifti
+from fechner.io.epochs import is_epochs, read_epochs
 from fechner.io.files import ends_with, expand, is_path
 from fechner.io.masks import read_mask, read_regions
+from fechner.io.meshes import attach_meshes
+from fechner.io.results import is_result, unpack_result
 from fechner.io.samples import attach_samples, runs_from_files
+from fechner.io.surfaces import is_gifti, read_gifti
 from fechner.io.tables import TABLE_ENDINGS
 from fechner.io.volumes import count_volumes, load_volume, read_volumes, space_of
 
@@ -24,24 +29,33 @@ def read_patterns(
     samples: Any = None,
     mask: Any = None,
     regions: Any = None,
+    surface: Any = None,
+    layer: str | None = None,
     sample_columns: Collection[str] = (),
 ) -> Patterns:
     """Read data of any kind, with their sample table.
 
     Parameters
     ----------
-    data : path, image, array, DataFrame, Patterns, or a list of one kind
+    data : path, image, epochs, array, DataFrame, Patterns, Result, or a list of one kind
         Several sources are stacked along the samples.
     samples : path, DataFrame or dict, optional
         A row for each sample.
     mask, regions : optional
         Only the features in the mask, and in any of the regions, are kept.
+    surface : optional
+        The mesh of GIFTI data, or the meshes of CIFTI data.
+    layer : str, optional
+        Which layer of the result of `features`. By default, the deepest.
     sample_columns : collection of str
         Columns that are no features, where the data are a table.
     """
     sources = expand(data)
     if not sources:
         raise InputError("No data were given.")
+    tables = None
+    if all(is_result(source) for source in sources):
+        sources, tables = map(list, zip(*(unpack_result(s, layer) for s in sources), strict=True))
     parts = [_read_whole(source, sample_columns) for source in sources]
     if all(part is None for part in parts):
         patterns = _read_images(sources, mask, regions)
@@ -50,6 +64,10 @@ def read_patterns(
         patterns = patterns.with_features(
             _wanted(patterns.space, patterns.locations, mask, regions)
         )
+    if tables is not None:
+        patterns = replace(patterns, samples=pd.concat(tables, ignore_index=True))
+    if surface is not None:
+        patterns = replace(patterns, space=attach_meshes(patterns.space, surface))
     return patterns if samples is None else attach_samples(patterns, samples, sources)
 
 
@@ -61,6 +79,12 @@ def _read_whole(source: Any, sample_columns: Collection[str]) -> Patterns | None
         return read_array(source)
     if isinstance(source, pd.DataFrame) or ends_with(source, *TABLE_ENDINGS):
         return read_feature_table(source, sample_columns)
+    if is_epochs(source):
+        return read_epochs(source)
+    if is_gifti(source):
+        return read_gifti(source)
+    if is_cifti(source):
+        return read_cifti(source)
     return None
 
 

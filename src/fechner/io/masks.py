@@ -8,35 +8,35 @@ import numpy as np
 
 from fechner.data.columns import codes
 from fechner.data.space import Space
-from fechner.data.volume import Volume
 from fechner.errors import InputError, counted
-from fechner.io.arrays import load_array
-from fechner.io.files import ends_with, expand, is_path, stem
-from fechner.io.volumes import load_volume, sample_volume
+from fechner.io.files import expand, is_path, stem
+from fechner.io.labels import title_of, values_at
 
 _MOST_REGIONS = 20_000
 
 
 def read_mask(source: Any, space: Space, locations: np.ndarray) -> np.ndarray:
     """Which of the locations the mask covers: those at which it is neither 0 nor NaN."""
-    values = _values_at(source, space, locations)
+    values = values_at(source, space, locations)
     if len(values) > 1:
-        raise InputError(f"{_title(source)} holds {len(values)} maps. A mask has one.")
+        raise InputError(f"{title_of(source)} holds {len(values)} maps. A mask has one.")
     inside = values[0].astype(bool)
     if not inside.any():
         raise InputError(
-            f"{_title(source)} is empty, or covers none of the data's "
+            f"{title_of(source)} is empty, or covers none of the data's "
             f"{counted(len(locations), space.noun)}. Check that it has non-zero values and is in "
             "the same space as the data."
         )
     return inside
 
 
-def read_regions(sources: Any, space: Space, locations: np.ndarray) -> dict[str, np.ndarray]:
+def read_regions(
+    sources: Any, space: Space, locations: np.ndarray, names: Any = None
+) -> dict[str, np.ndarray]:
     """For each region, the positions in ``locations`` that it covers, which may be none.
 
     ``sources`` is a label image, several masks (named after their files), a dictionary of masks,
-    or an array with a label for each location of the space.
+    or an array with a label for each location of the space. ``names`` is an atlas's name table.
     """
     if isinstance(sources, Mapping):
         named = {str(name): source for name, source in sources.items()}
@@ -50,14 +50,14 @@ def read_regions(sources: Any, space: Space, locations: np.ndarray) -> dict[str,
         named = _by_file_name(expand(sources))
     regions: dict[str, np.ndarray] = {}
     for name, source in named.items():
-        values = _values_at(source, space, locations)
+        values = values_at(source, space, locations)
         if len(values) > 1:
             raise InputError(
-                f"{_title(source)} holds {len(values)} maps. Give one map of labels, or one file "
+                f"{title_of(source)} holds {len(values)} maps. Give one map of labels, or one file "
                 "for each region."
             )
         found = _labelled(values[0], source)
-        if len(found) > 1:
+        if len(found) > 1 or (found and values.dtype.kind == "U"):
             prefix = f"{name}:" if len(named) > 1 else ""
             regions |= {prefix + label: members for label, members in found.items()}
         else:
@@ -86,31 +86,9 @@ def _labelled(values: np.ndarray, source: Any) -> dict[str, np.ndarray]:
     levels, numbered = codes(names)
     if len(levels) > _MOST_REGIONS:
         raise InputError(
-            f"{_title(source)} has {len(levels):,} different values, and the limit is "
+            f"{title_of(source)} has {len(levels):,} different values, and the limit is "
             f"{_MOST_REGIONS:,} regions. Is it an atlas?"
         )
     order = np.argsort(numbered, kind="stable")
     groups = np.split(positions[order], np.cumsum(np.bincount(numbered))[:-1])
     return dict(zip(map(str, levels), groups, strict=False))
-
-
-def _values_at(source: Any, space: Space, locations: np.ndarray) -> np.ndarray:
-    """A mask's or atlas's values, shape (maps, locations)."""
-    if isinstance(source, np.ndarray | list | tuple) or ends_with(source, ".npy"):
-        array = load_array(source)
-        if array.dtype.kind == "O":
-            array = array.astype(str)
-        expected = tuple(space.shape.tolist()) if isinstance(space, Volume) else (space.size,)
-        if array.shape != expected:
-            raise InputError(f"{_title(source)} has shape {array.shape}, and the data {expected}.")
-        return np.nan_to_num(array.ravel(order="F")[None, locations])
-    if isinstance(space, Volume):
-        return sample_volume(load_volume(source), space.coordinates(locations))
-    raise InputError(
-        f"{_title(source)} cannot be matched to data without world coordinates. "
-        f"Give an array with one value for each {space.noun}."
-    )
-
-
-def _title(source: Any) -> str:
-    return str(source) if is_path(source) else "The mask"

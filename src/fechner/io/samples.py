@@ -17,7 +17,8 @@ from fechner.io.tables import read_table
 def attach_samples(patterns: Patterns, table: Any, sources: list[Any]) -> Patterns:
     """Describe the samples by a table, whose columns replace those that came with the data.
 
-    Rows go with samples in order, unless the data are several files that a column ``file`` names.
+    Rows go with samples in order, unless the data are several files that a column ``file`` names,
+    or are a model's responses to images, which go with the rows that name them in ``stim_file``.
     """
     samples = read_table(table)
     title = samples.attrs.get("source", "The sample table")
@@ -27,6 +28,10 @@ def attach_samples(patterns: Patterns, table: Any, sources: list[Any]) -> Patter
         if unlisted := [files[i] for i in np.setdiff1d(np.arange(len(files)), owners)]:
             raise InputError(f"{title} has no row for {listing(unlisted)} in its column 'file'.")
         samples = samples.iloc[np.argsort(owners, kind="stable")].reset_index(drop=True)
+    elif list(patterns.samples) == ["stim_file"] and has_column(samples, "stim_file"):
+        images = [Path(name) for name in patterns.samples["stim_file"]]
+        rows = match_files(labels(samples, "stim_file", complete=True), images, title)
+        return replace(patterns, values=patterns.values[rows], samples=samples)
     else:
         check_order(files)
     if len(samples) != len(patterns.values):

@@ -24,13 +24,16 @@ def free_name(name: str, folder: Path, ending: str) -> Path:
 
 
 def write(content: Any, folder: Path, name: str) -> Path:
-    """Write a table, an array, a dictionary of arrays or an image, with the fitting ending."""
+    """Write a table, an array, a dictionary of arrays, an image or an MNE object."""
     if isinstance(content, pd.DataFrame):
         write_table(content, path := free_name(name, folder, ".tsv"))
     elif isinstance(content, np.ndarray):
         np.save(path := free_name(name, folder, ".npy"), content, allow_pickle=False)
     elif isinstance(content, dict):
         np.savez(path := free_name(name, folder, ".npz"), allow_pickle=False, **content)
+    elif type(content).__module__.startswith("mne."):
+        ending = "-epo.fif" if hasattr(content, "events") else "-ave.fif"
+        content.save(path := free_name(name, folder, ending), verbose="error")
     else:
         ending = _IMAGE_ENDINGS.get(type(content), ".nii.gz")
         nib.save(content, path := free_name(name, folder, ending))

@@ -8,7 +8,7 @@ data therefore yields every fold's model, and each further labeling costs a matr
 from array_api_compat import array_namespace
 
 from fechner.kernels.holdout import Holdout
-from fechner.kernels.linalg import Array, chain, identity, inverse, inverse_cholesky, product
+from fechner.kernels.linalg import Array, apply_linear, identity, inverse, inverse_cholesky, product
 
 SHRINKAGE = 0.3
 
@@ -47,8 +47,8 @@ def lda(
     else:
         # Leaving samples out equals replacing their targets by their held-out predictions.
         imputed = targets - holdout.unpack(unseen)
-        fitted = chain((probe - centre[:, None, ...]).mT, ridge.solution()[:, None, ...], imputed)
-        fitted = fitted + xp.mean(imputed, axis=-2, keepdims=True)
+        fitted = apply_linear(probe, centre, ridge.solution(), imputed)
+        fitted += xp.mean(imputed, axis=-2, keepdims=True)
 
     # LDA is the nearest class indicator, in the metric of each fold's training residuals.
     scatter = _inner(by_labeling(targets), by_labeling(residuals))[:, None, ...]

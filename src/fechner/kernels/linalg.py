@@ -33,6 +33,30 @@ def chain(a: Array, b: Array, c: Array) -> Array:
     return a @ (b @ c)
 
 
+def apply_linear(probe: Array, centre: Array, basis: Array, coefficients: Array) -> Array:
+    """Linear models' outputs ``(probe - centre).mT @ basis @ coefficients``, for each fold.
+
+    Parameters
+    ----------
+    probe : (batch or 1, folds or 1, features, tests)
+    centre : (batch, features, 1)
+    basis : (batch, features, samples)
+    coefficients : (batch, folds, samples, models)
+    """
+    xp = array_namespace(probe)
+    batch, folds, _, models = coefficients.shape
+    centre, basis = centre[:, None, ...], basis[:, None, ...]
+    if probe.shape[0] == batch:
+        return chain((probe - centre).mT, basis, coefficients)
+    # The whole batch shares the probe, so one product serves all its models.
+    weights = basis @ coefficients
+    stacked = xp.reshape(xp.permute_dims(weights, (1, 0, 3, 2)), (folds, batch * models, -1))
+    outputs = xp.reshape(stacked @ probe[0, ...], (folds, batch, models, -1))
+    outputs = xp.permute_dims(outputs, (1, 0, 3, 2))
+    outputs -= centre.mT @ weights
+    return outputs
+
+
 def inverse(a: Array) -> Array:
     """The inverses of positive-definite matrices, shape (..., n, n)."""
     root = inverse_cholesky(a)

@@ -33,11 +33,11 @@ def balanced_weights(truth: np.ndarray, classes: int) -> np.ndarray:
 
 
 def accuracy(evidence: Array, truth: np.ndarray, weights: np.ndarray) -> Array:
-    """The summed weights of the tests that are classified rightly: (batch, labelings)."""
+    """The summed weights of the tests that are classified rightly: (..., labelings)."""
     xp = array_namespace(evidence)
     credit = xp.astype(predictions(evidence) == like(truth, evidence, xp.int16), evidence.dtype)
     credit *= like(weights, evidence)
-    return xp.sum(xp.sum(credit, axis=-1), axis=1)
+    return xp.sum(xp.sum(credit, axis=-1), axis=-2)
 
 
 def area_under_curve(evidence: Array, truth: np.ndarray) -> Array:

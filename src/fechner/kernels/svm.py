@@ -6,7 +6,7 @@ import numpy as np
 from array_api_compat import array_namespace, to_device
 
 from fechner.kernels.holdout import Holdout, pack
-from fechner.kernels.linalg import Array, chain, like
+from fechner.kernels.linalg import Array, apply_linear, like
 from fechner.kernels.svm_dual import compress, solve_dual
 
 
@@ -22,14 +22,14 @@ def svm(
     xp = array_namespace(x)
     classes = labels.shape[-1]
     centre = xp.mean(x, axis=-1, keepdims=True)
+    probe = holdout.columns(x) if probe is None else probe
     x = x - centre
-    probe = holdout.columns(x) if probe is None else probe - centre[:, None, ...]
     counts = holdout.class_counts(labels)
     class_cost = cost * xp.sum(counts, axis=-1, keepdims=True) / (classes * counts)
     bounds = xp.sum(labels * class_cost[:, None, ...], axis=-1) * holdout.train[:, :, None]
 
     weights, intercepts = (_fit_two if classes == 2 else _fit_pairs)(x, labels, bounds)
-    decisions = chain(probe.mT, x[:, None, ...], weights) + intercepts[:, :, None, :]
+    decisions = apply_linear(probe, centre, x, weights) + intercepts[:, :, None, :]
     decisions = xp.reshape(decisions, (*decisions.shape[:-1], labels.shape[1], -1))
     decisions = xp.moveaxis(decisions, -2, -3)
     return decisions if classes == 2 else _tally(decisions, classes)

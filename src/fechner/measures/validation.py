@@ -81,13 +81,14 @@ class Validation:
     def classes(self) -> int:
         return int(self.labels[0].max()) + 1
 
-    def cost(self, features: int, itemsize: int, *, tests_per_sample: int = 1) -> Cost:
-        """Working memory for one neighbourhood."""
+    def cost(self, features: int, itemsize: int, *, versions: int = 1) -> Cost:
+        """Working memory for one neighbourhood, whose models are tested on ``versions`` of it."""
         folds, samples = self.splits.train.shape
-        tests = self.splits.slots[0].size * tests_per_sample
+        tests = self.splits.slots[0].size
         cost = self.classifier.cost(Problem(features, samples, self.classes, folds, tests))
-        probing = 0 if self._plain else 2 * folds * samples * self.classes
-        return Cost(itemsize * cost.fixed, itemsize * (cost.per_labeling + probing), cost.most_fits)
+        probing = 0 if self._plain and versions == 1 else 2 * folds * samples + 2 * tests * versions
+        each = cost.per_labeling + probing * self.classes
+        return Cost(itemsize * cost.fixed, itemsize * each, cost.most_fits)
 
     def labelled(self, labelings: slice) -> Labelled:
         """Some of the labelings. The latest are remembered, as batch after batch asks for them."""

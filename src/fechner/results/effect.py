@@ -6,12 +6,15 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from fechner.data.grayordinates import Grayordinates
+from fechner.data.sensors import Sensors
 from fechner.data.space import Columns, Space
+from fechner.data.surface import Surface
 from fechner.data.volume import Volume
 from fechner.design.neighbourhoods import Neighbourhoods
 from fechner.stats.permutation import PermutationTest
 
-_SPACES = {space.__name__: space for space in (Columns, Volume)}
+_SPACES = {space.__name__: space for space in (Columns, Volume, Surface, Grayordinates, Sensors)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +74,11 @@ class Effect:
     def peak(self) -> int:
         """The centre with the strongest effect."""
         excess = self.observed - self.baseline
-        return int(np.nanargmax(self.sign * excess if self.sign else np.abs(excess)))
+        return int(
+            np.argmax(
+                np.nan_to_num(self.sign * excess if self.sign else np.abs(excess), nan=-np.inf)
+            )
+        )
 
     def places(self) -> pd.DataFrame:
         """Each centre's region, time or coordinates."""

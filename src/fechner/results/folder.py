@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fechner.errors import InputError
+from fechner.extras import require
 from fechner.io.files import reading
 from fechner.io.folders import read_provenance, writing_folder
 from fechner.io.writers import column_types, read_written_table, write
@@ -76,5 +77,7 @@ def _fetch(folder: Path, entry: dict[str, Any]) -> Any:
         if path.suffix == ".npz":
             with path.open("rb") as file:
                 return dict(np.load(file, allow_pickle=False))
+        if path.suffix == ".fif":
+            return require("mne", "meg", "Maps of sensors").read_evokeds(path, 0, verbose="error")
         image: Any = nib.load(path)
         return type(image).from_bytes(image.to_bytes())  # In memory: the folder may be replaced.

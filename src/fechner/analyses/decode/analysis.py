@@ -9,6 +9,7 @@ import pandas as pd
 from fechner.analyses.analysis import analysis
 from fechner.analyses.decode.design import Design, make_design
 from fechner.analyses.decode.details import MOST_CLASSES_PAIRED, Details
+from fechner.analyses.decode.generalisation import generalise
 from fechner.analyses.decode.options import DecodeOptions
 from fechner.analyses.inputs import (
     describe_data,
@@ -18,22 +19,23 @@ from fechner.analyses.inputs import (
 )
 from fechner.analyses.reporting import describe_permutations, effect_maps, score_table, summarise
 from fechner.design.neighbourhoods import Neighbourhoods
-from fechner.engine.scan import scan
+from fechner.engine.scan import by_feature, scan
+from fechner.engine.workers import Compute
 from fechner.errors import listing
 from fechner.measures.decoding import Decoding, working_values, worth_pooling
 from fechner.results.effect import Effect
 from fechner.results.result import Result
-from fechner.stats.permutation import permutation_test
+from fechner.stats.permutation import PermutationTest, permutation_test
 
 
 @analysis(DecodeOptions)
 def decode(data: Any, options: DecodeOptions) -> Result:
-    """Decode conditions by region or searchlight, with permutation tests.
+    """Decode conditions by region, searchlight or time, with permutation tests.
 
     Parameters
     ----------
     data
-        One or several images, or a samples × features array or table.
+        Images, epochs, a samples × features array or table, or a result of betas or features.
     """
     filtered = [term.split("=")[0] for term in (*options.train, *options.test)]
     design = make_design(read_data(data, options, [*options.confounds, *filtered]), options)
@@ -42,19 +44,16 @@ def decode(data: Any, options: DecodeOptions) -> Result:
         patterns, options, least=classifier.least_features
     )
 
-    values = working_values(patterns.values, classifier, neighbourhoods)
-    pooled = worth_pooling(classifier, neighbourhoods)
-    measure = Decoding(design.validations(relabelings.labels), values.itemsize, pooled)
-    blocks = scan(values, neighbourhoods, measure, options.compute, title="Decoding")
-    test, found = permutation_test(blocks, len(neighbourhoods), len(relabelings))
-
+    more: dict[str, Any] = {}
+    if options.generalise:
+        # Uncentred: a classifier carries its own time's mean to the other times.
+        values = by_feature(patterns.values, np.float64, centre=False)
+        test, neighbourhoods = generalise(design, values, neighbourhoods, options.compute)
+    else:
+        values = working_values(patterns.values, classifier, neighbourhoods)
+        test, more = _scan(design, values, neighbourhoods, options.compute)
     chance = 1 / len(design.classes.names)
     effect = Effect.tested("balanced accuracy", test, neighbourhoods, baseline=chance)
-    more: dict[str, Any] = {"auc": found["auc"]}
-    if len(design.splits) > 1:
-        more |= {
-            f"accuracy_{name}": found["accuracies"][:, i] for i, name in enumerate(design.splits)
-        }
     result = Result(
         summary=summarise(effect),
         methods=_methods(design, neighbourhoods, options),
@@ -74,11 +73,27 @@ def decode(data: Any, options: DecodeOptions) -> Result:
     return result
 
 
+def _scan(
+    design: Design, values: np.ndarray, neighbourhoods: Neighbourhoods, compute: Compute
+) -> tuple[PermutationTest, dict[str, np.ndarray]]:
+    """The test of the accuracy, and the further scores of the real labeling."""
+    pooled = worth_pooling(design.classifier, neighbourhoods)
+    measure = Decoding(design.validations(design.relabelings.labels), values.itemsize, pooled)
+    blocks = scan(values, neighbourhoods, measure, compute, title="Decoding")
+    test, found = permutation_test(blocks, len(neighbourhoods), len(design.relabelings))
+    directions = zip(design.splits, found["accuracies"].T, strict=True)
+    each = {f"accuracy_{name}": scores for name, scores in directions if len(design.splits) > 1}
+    return test, {"auc": found["auc"], **each}
+
+
 def _inspected(neighbourhoods: Neighbourhoods, effect: Effect) -> Neighbourhoods:
-    """Every region, or else the one best neighbourhood."""
+    """Every region, or else the one best neighbourhood, trained and tested at one time."""
     if list(neighbourhoods.centres) == ["region"]:
         return neighbourhoods
-    peak = neighbourhoods.subset(np.array([effect.peak]))
+    table, best = neighbourhoods.centres, effect.peak
+    if "test_time" in table:
+        best = int(np.argmax(effect.observed - (table["time"] != table["test_time"])))
+    peak = neighbourhoods.subset(np.array([best]))
     return replace(peak, centres=pd.DataFrame({"region": ["peak"]}), space=None)
 
 
@@ -114,6 +129,8 @@ def _methods(design: Design, neighbourhoods: Neighbourhoods, options: DecodeOpti
             f"{listing(options.test)} (forward) and the reverse (backward), never within one fold, "
             "and the two directions were averaged."
         )
+    if options.generalise:
+        sentences.append("The classifier of each time was tested at every time.")
     if options.confounds:
         sentences.append(
             f"The confounds {listing(options.confounds)} were regressed out of every feature, with "

@@ -56,8 +56,8 @@ def draw_slices(
             aspect=up / across,
             interpolation="none",
         )
-        _outline(axes, np.isfinite(data[cut, ..., 1]), "#b8bfca", 0.5)
-        _outline(axes, data[cut, ..., 1] == 1, INK, 0.9)
+        outline(axes, np.isfinite(data[cut, ..., 1]), "#b8bfca", 0.5)
+        outline(axes, data[cut, ..., 1] == 1, INK, 0.9)
         middle = np.where(np.arange(3) == axis, low + cut, (low + high - 1) / 2)
         axes.set_title(f"{'xyz'[axis]} = {(image.affine @ [*middle, 1])[axis]:.0f} mm")
     for side, x in zip("PA" if axis == 0 else "LR", (0, 1), strict=True):
@@ -65,8 +65,8 @@ def draw_slices(
     return figure
 
 
-def _outline(axes: Axes, inside: np.ndarray, colour: str, width: float) -> None:
-    """Trace the edges of the voxels that are inside."""
+def outline(axes: Axes, inside: np.ndarray, colour: str, width: float) -> None:
+    """Trace the edges of the cells, indexed by x and then y, that are inside."""
     padded = np.pad(inside, 1)
     upright = np.argwhere(np.diff(padded, axis=0)) - np.array([0.5, 1.5])
     level = np.argwhere(np.diff(padded, axis=1)) - np.array([1.5, 0.5])

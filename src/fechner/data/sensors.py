@@ -1,0 +1,92 @@
+"""M/EEG channels over time."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from fechner.data.space import RADIUS_SLACK, Space
+from fechner.errors import InputError, listing
+from fechner.extras import require
+
+_ADJACENT = 1.5
+"""Channels touch within this multiple of the usual distance to the third-nearest."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sensors(Space):
+    """Channels × times. A location is ``time × channels + channel``.
+
+    Attributes
+    ----------
+    channels, kinds : (channels,) str
+        Names, and MNE's types.
+    times : (times,) float
+        Seconds.
+    rate : () float
+        Samples per second.
+    points : (channels, 3) float
+        Positions in mm, NaN where unknown.
+    """
+
+    channels: np.ndarray
+    kinds: np.ndarray
+    times: np.ndarray
+    rate: np.ndarray
+    points: np.ndarray = field(compare=False)
+
+    noun = "channel-time point"
+
+    @property
+    def size(self) -> int:
+        return len(self.channels) * len(self.times)
+
+    def split(self, locations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each location's position among the times, and among the channels."""
+        return np.divmod(locations, len(self.channels))
+
+    def describe(self, locations: np.ndarray) -> pd.DataFrame:
+        time, channel = self.split(locations)
+        return pd.DataFrame({"channel": self.channels[channel], "time": self.times[time].round(6)})
+
+    def within(self, locations: np.ndarray, radius: float) -> sparse.csr_array:
+        """Nearby channels at the same time."""
+        near = self._distances(locations) <= radius + RADIUS_SLACK
+        return self._link(locations, sparse.eye_array(len(self.times)), near)
+
+    def adjacency(self, locations: np.ndarray) -> sparse.csr_array:
+        distances = self._distances(locations)
+        apart = np.sort(np.where(distances > 1, distances, np.inf), axis=1)  # MEG sensors co-lie.
+        third = apart[:, min(2, len(apart) - 1)]
+        usual = np.median(third[np.isfinite(third)]) if np.isfinite(third).any() else 0
+        count = len(self.times)
+        near = (distances <= _ADJACENT * usual) & ~np.eye(len(distances), dtype=bool)
+        steps = sparse.eye_array(count, k=1) + sparse.eye_array(count, k=-1)
+        return self._link(locations, sparse.eye_array(count), near) + self._link(
+            locations, steps, np.eye(len(distances))
+        )
+
+    def to_map(self, locations: np.ndarray, values: np.ndarray) -> Any:
+        """(locations,) values as an MNE ``Evoked``."""
+        mne = require("mne", "meg", "Maps of sensors")
+        info = mne.create_info(self.channels.tolist(), float(self.rate), self.kinds.tolist())
+        for channel, point in zip(info["chs"], self.points, strict=True):
+            channel["loc"][:3] = point / 1000
+        grid = self.spread(locations, values).reshape(len(self.times), -1).T
+        return mne.EvokedArray(grid, info, tmin=self.times[0], verbose="error")
+
+    def _distances(self, locations: np.ndarray) -> np.ndarray:
+        used = np.unique(self.split(locations)[1])
+        if len(unplaced := used[np.isnan(self.points[used]).any(axis=1)]):
+            raise InputError(
+                f"The channels {listing(self.channels[unplaced])} have no position. Set a montage "
+                "in MNE, or leave out --radius."
+            )
+        return np.linalg.norm(self.points[:, None] - self.points, axis=-1)
+
+    def _link(self, locations: np.ndarray, times: Any, channels: np.ndarray) -> sparse.csr_array:
+        links = sparse.kron(times, sparse.csr_array(channels), format="csr")
+        links.eliminate_zeros()
+        return sparse.csr_array(links, dtype=bool)[locations][:, locations]

@@ -1,0 +1,118 @@
+"""The values of a mask or atlas in any format, at the data's locations."""
+
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+
+from fechner.data.columns import has_column, labels
+from fechner.data.grayordinates import Grayordinates
+from fechner.data.sensors import Sensors
+from fechner.data.space import Columns, Space
+from fechner.data.surface import Surface
+from fechner.data.volume import Volume
+from fechner.errors import InputError, alternatives
+from fechner.io.arrays import load_array
+from fechner.io.cifti import is_cifti, load_cifti, read_cifti
+from fechner.io.files import ends_with, is_path, reading
+from fechner.io.surfaces import is_gifti, load_gifti, read_gifti
+from fechner.io.tables import TABLE_ENDINGS, read_table
+from fechner.io.volumes import load_volume, sample_volume
+
+_BACKGROUND = ("???", "unknown", "medial_wall", "background")
+
+
+def values_at(source: Any, space: Space, locations: np.ndarray) -> np.ndarray:
+    """Numbers or names, shape (maps, locations). They are 0 or empty where the source has none."""
+    if isinstance(source, np.ndarray | list | tuple) or ends_with(source, ".npy"):
+        return _from_array(load_array(source), source, space)[None, locations]
+    if isinstance(source, pd.DataFrame) or ends_with(source, *TABLE_ENDINGS):
+        return _from_table(read_table(source), space)[None, locations]
+    if isinstance(space, Surface) and (is_gifti(source) or ends_with(source, ".annot")):
+        return _from_surface(source, space)[:, locations]
+    if isinstance(space, Grayordinates) and is_cifti(source):
+        return _from_cifti(source, space)[:, locations]
+    if isinstance(space, Volume):
+        return sample_volume(load_volume(source), space.coordinates(locations))
+    raise InputError(
+        f"{title_of(source)} is not in the data's format, so it cannot be matched to them. "
+        f"Give one that is, or an array with a value for each {space.noun}."
+    )
+
+
+def title_of(source: Any) -> str:
+    """What to call a mask or atlas in a message."""
+    return str(source) if is_path(source) else "The mask"
+
+
+def _from_array(array: np.ndarray, source: Any, space: Space) -> np.ndarray:
+    if array.dtype.kind == "O":
+        array = array.astype(str)
+    if isinstance(space, Sensors):
+        if array.dtype.kind == "U" and np.isin(array, space.channels).any():
+            return _from_table(pd.DataFrame({"channel": array}), space)
+        if array.shape == space.channels.shape:
+            return np.tile(array, len(space.times))
+    expected = tuple(space.shape.tolist()) if isinstance(space, Volume) else (space.size,)
+    if array.shape != expected:
+        raise InputError(f"{title_of(source)} has shape {array.shape}, and the data {expected}.")
+    return np.nan_to_num(array.ravel(order="F"))
+
+
+def _from_table(table: pd.DataFrame, space: Space) -> np.ndarray:
+    """From a table that lists channels or features by name, and maybe the ``region`` of each."""
+    if isinstance(space, Sensors):
+        key, known = "channel", space.channels
+    elif isinstance(space, Columns):
+        key, known = "feature", space.names.astype(str)
+    else:
+        raise InputError("A table can list channels or named features, and the data have neither.")
+    names = labels(table, key, complete=True)
+    positions = pd.Index(np.strings.lower(known)).get_indexer_for(np.strings.lower(names))
+    for name in names[positions < 0] if len(positions) == len(names) else ():
+        raise InputError(f"The data have no {key} {str(name)!r}. {alternatives(name, known)}")
+    regions = labels(table, "region") if has_column(table, "region") else np.ones(len(names))
+    if has_column(table, "region") and len(set(positions)) < len(positions):
+        raise InputError(f"A {key} is listed twice. Give overlapping regions a file each.")
+    values = np.zeros(len(known), dtype=regions.dtype)
+    values[positions] = regions
+    return np.tile(values, space.size // len(known))
+
+
+def _from_surface(source: Any, space: Surface) -> np.ndarray:
+    if is_gifti(source):
+        image, patterns = load_gifti(source), read_gifti(source)
+        fits = patterns.space.matches(space)
+        values = _named(patterns.values, image.labeltable.get_labels_as_dict())
+    else:
+        with reading(source) as path:
+            numbers, _, names = nib.freesurfer.read_annot(path)
+        fits = len(numbers) == space.size
+        values = _named(numbers[None], dict(enumerate(name.decode() for name in names)))
+    if not fits:
+        raise InputError(
+            f"{title_of(source)} ({values.shape[1]:,} vertices) is on another mesh or hemisphere "
+            f"than the data ({space.size:,} vertices)."
+        )
+    return values
+
+
+def _from_cifti(source: Any, space: Grayordinates) -> np.ndarray:
+    """Of a label file with several maps, the first."""
+    image = load_cifti(source)
+    patterns, axis = read_cifti(image), image.header.get_axis(0)
+    positions = space.positions_in(patterns.space)
+    values = np.where(positions >= 0, np.nan_to_num(patterns.values[:, positions]), 0)
+    if not isinstance(axis, nib.cifti2.LabelAxis):
+        return values
+    return _named(values[:1], {key: name for key, (name, _) in axis.label[0].items() if key})
+
+
+def _named(values: np.ndarray, names: dict[int, str]) -> np.ndarray:
+    """Label numbers as names, if the file has any."""
+    if not names:
+        return np.nan_to_num(values)
+    keys, inverse = np.unique(values, return_inverse=True)
+    found = [names.get(int(key)) or "" for key in keys]
+    return np.array([name * (name.lower() not in _BACKGROUND) for name in found])[inverse]

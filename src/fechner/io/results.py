@@ -1,0 +1,53 @@
+"""The results of `betas` and `features`, as data for other analyses."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fechner.errors import InputError, alternatives
+from fechner.io.files import is_path, reading
+from fechner.io.folders import PROVENANCE, read_provenance
+from fechner.io.writers import read_written_table
+
+
+def is_result(source: Any) -> bool:
+    """Whether the source is a `Result` or its folder."""
+    if is_path(source):
+        return (Path(source).expanduser() / PROVENANCE).is_file()
+    return hasattr(source, "provenance")
+
+
+def unpack_result(source: Any, layer: str | None) -> tuple[Any, pd.DataFrame]:
+    """A result's data, as a source that other readers take, and its sample table.
+
+    Of a model's features, these are the named ``layer``, or else the deepest.
+    """
+    get: Callable[[str, str], Any]
+    if is_path(source):
+        record = read_provenance(source)
+        name, get = (
+            record["analysis"],
+            lambda kind, key: _stored(source, record["contents"][kind][key]),
+        )
+    else:
+        name, get = source.analysis, lambda kind, key: getattr(source, kind)[key]
+    if name == "betas":
+        return get("maps", "betas"), get("tables", "samples")
+    if name != "features":
+        raise InputError(f"The result of {name} holds no patterns. Those of betas and features do.")
+    layers = get("tables", "layers")["layer"].tolist()
+    if layer is not None and layer not in layers:
+        raise InputError(f"The features have no layer {layer!r}. {alternatives(layer, layers)}")
+    values = get("arrays", layer or layers[-1])
+    if is_path(values):
+        with reading(values) as path:
+            values = np.lib.format.open_memmap(path, mode="r")
+    return np.array(values).reshape(len(values), -1), get("tables", "samples")
+
+
+def _stored(folder: Any, entry: Mapping[str, Any]) -> Any:
+    with reading(Path(folder) / entry["file"]) as path:
+        return read_written_table(path, entry["types"]) if "types" in entry else path
