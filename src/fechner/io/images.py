@@ -2,7 +2,6 @@
 
 import hashlib
 import threading
-import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -176,8 +175,7 @@ def _check_bytes(size: int, name: object) -> None:
 
 def _decode(content: bytes, name: str) -> np.ndarray:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            image = Image.open(BytesIO(content), formats=_FORMATS)
+        image = Image.open(BytesIO(content), formats=_FORMATS)
         if image.width * image.height > MOST_PIXELS:
             raise Image.DecompressionBombError
         upright = ImageOps.exif_transpose(image)
@@ -186,7 +184,7 @@ def _decode(content: bytes, name: str) -> np.ndarray:
         if upright.mode == "F":
             return np.asarray(upright)
         return np.asarray(upright.convert("RGBA" if upright.has_transparency_data else "RGB"))
-    except Image.DecompressionBombError:
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise InputError(f"{name} has more than {MOST_PIXELS:,} pixels. Shrink it.") from None
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         raise InputError(

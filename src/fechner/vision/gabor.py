@@ -7,7 +7,7 @@ import numpy as np
 from scipy import fft
 
 from fechner.vision.model import Model
-from fechner.vision.pixels import grey
+from fechner.vision.pixels import grey, stack_maps
 
 ORIENTATIONS = 8
 CYCLES = (32, 16, 8, 4, 2, 1)
@@ -49,9 +49,7 @@ class GaborPyramid(Model):
         images = grey(batch)
         scales = [gabor_energy(images, cycles) for cycles in CYCLES]
         scales.append(images.mean(axis=(1, 2)).reshape(-1, 1, 1, 1))
-        steps = (CYCLES[0] // maps.shape[2] for maps in scales)
-        filled = [m.repeat(step, 2).repeat(step, 3) for m, step in zip(scales, steps, strict=True)]
-        return {"pyramid": np.concatenate(filled, axis=1)}
+        return {"pyramid": stack_maps(scales)}
 
 
 def gabor_energy(images: np.ndarray, cycles: int) -> np.ndarray:

@@ -17,6 +17,7 @@ MODELS = {
     "gaborjet": "gabor.GaborJet",
     "hmax1999": "hmax.Hmax1999",
     "hmax2007": "hmax.Hmax2007",
+    "hmax2007-learned": "hmax.ImprintedHmax",
     "learned": "learned.TopographicICA",
 }
 """The models that need no download, and their classes in this package."""

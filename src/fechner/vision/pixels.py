@@ -31,6 +31,14 @@ def fit_square(image: np.ndarray, size: int) -> np.ndarray:
     return square
 
 
+def stack_maps(scales: list[np.ndarray]) -> np.ndarray:
+    """Square maps of several resolutions on the finest grid, each value filling its own area."""
+    side = max(maps.shape[2] for maps in scales)
+    cells = [(2 * np.arange(side) + 1) * maps.shape[2] // (2 * side) for maps in scales]
+    filled = [maps.take(at, 3).take(at, 2) for maps, at in zip(scales, cells, strict=True)]
+    return np.concatenate(filled, axis=1)
+
+
 def pool_maps(values: np.ndarray, grid: int) -> np.ndarray:
     """Average maps (images, maps, height, width) down to at most grid × grid; 0 keeps them."""
     if values.ndim != 4 or not grid or max(values.shape[2:]) <= grid:
