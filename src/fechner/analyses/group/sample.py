@@ -1,0 +1,112 @@
+"""The values that a group test works on: of one set of subjects, of pairs, or of two groups."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fechner.analyses.group.options import GroupOptions
+from fechner.analyses.group.subjects import Subject, line_up, pair_up, read_subjects
+from fechner.errors import InputError, counted, listing
+from fechner.results.effect import Effect
+
+_TAILS = {"above": 1, "below": -1, "both": 0}
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Subjects' values at the centres that enough of them cover.
+
+    Attributes
+    ----------
+    subjects : list of Subject
+        One for each row of ``excess``.
+    excess : (subjects, centres) float
+        Each value less its baseline, or less its partner's. NaN where there is none.
+    first_group : int or None
+        Between groups, how many subjects are in the first.
+    effect : Effect
+        The group mean, or the difference of means, still without p-values.
+    """
+
+    subjects: list[Subject]
+    excess: np.ndarray
+    first_group: int | None
+    effect: Effect
+    notes: list[str]
+
+    def table(self) -> pd.DataFrame:
+        """Every subject's value at every centre."""
+        tables = [
+            self.effect.places().assign(subject=subject.name, value=row + self.effect.baseline)
+            for subject, row in zip(self.subjects, self.excess, strict=True)
+        ]
+        if self.first_group:
+            tables = [t.assign(set=1 + (n >= self.first_group)) for n, t in enumerate(tables)]
+        return pd.concat(tables, ignore_index=True)
+
+
+def gather(results: Any, options: GroupOptions) -> Sample:
+    """Read the results, and line them up."""
+    first, second = read_subjects(results, options.against, options.effect)
+    subjects = first + (pair_up(first, second) if options.paired else second)
+    centres, values = line_up(subjects)
+    baselines = np.array([subject.effect.baseline for subject in subjects])
+    excess, size, model = values - baselines[:, None], len(first), first[0].effect
+    notes = []
+    if np.ptp(baselines) > 1e-9:
+        notes.append("The subjects' baselines differ, so each was measured from its own.")
+    if options.effect is None and first[0].others:
+        notes.append(
+            f"The effect is {first[0].key!r}. --effect can choose {listing(first[0].others)}."
+        )
+    if options.paired:
+        subjects, excess = first, excess[:size] - excess[size:]
+    sets = np.split(excess, [size]) if second and not options.paired else [excess]
+
+    covered = np.all(
+        [np.isfinite(s).sum(axis=0) >= max(2, options.coverage * len(s)) for s in sets], axis=0
+    )
+    if not covered.any():
+        raise InputError(
+            f"There is no {' and '.join(centres)} at which {options.coverage:.0%} of the subjects, "
+            "and at least two, have a value. Check that their regions have the same names, or "
+            "that their masks overlap."
+        )
+    notes += _coverage_notes(centres, excess, covered, subjects)
+    means = [np.nanmean(each[:, covered], axis=0) for each in sets]
+    baseline = 0.0 if second else float(np.mean(baselines).round(12))
+    effect = Effect(
+        f"difference in {model.label}" if second else f"mean {model.label}",
+        baseline + means[0] - sum(means[1:]),
+        centres[covered].reset_index(drop=True),
+        model.space,
+        baseline,
+        _TAILS.get(options.tail, 0 if second else model.sign),
+    )
+    return Sample(subjects, excess[:, covered], size if len(sets) > 1 else None, effect, notes)
+
+
+def _coverage_notes(
+    centres: pd.DataFrame, excess: np.ndarray, covered: np.ndarray, subjects: list[Subject]
+) -> list[str]:
+    notes = []
+    if not covered.all():
+        named = f" ({listing(centres['region'][~covered].unique())})" if "region" in centres else ""
+        notes.append(
+            f"Dropped {counted(int((~covered).sum()), 'place')} that too few subjects cover{named}."
+        )
+    missing = np.isnan(excess[:, covered])
+    for subject, absent in zip(subjects, missing, strict=True):
+        if absent.all():
+            raise InputError(
+                f"{subject.name} has no value wherever the others have. Check the names of its "
+                "regions, its mask and its times."
+            )
+    if missing.any():
+        lacking = [s.name for s, absent in zip(subjects, missing, strict=True) if absent.any()]
+        notes.append(
+            f"Some places lack {listing(lacking)}; each is tested on the n subjects it has."
+        )
+    return notes

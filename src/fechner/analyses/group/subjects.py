@@ -1,0 +1,151 @@
+"""Reading subjects' effects, and lining them up by place."""
+
+import re
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from fechner.data.columns import match
+from fechner.errors import InputError, alternatives, listing
+from fechner.io.files import expand, is_path
+from fechner.results.effect import Effect
+from fechner.results.folder import read_effects
+from fechner.results.result import Result
+from fechner.stats.group import Pools
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """One subject's effect. Its null maps stay in the source until they are needed."""
+
+    name: str
+    source: Any
+    key: str
+    effect: Effect
+    relabelings: int
+    others: tuple[str, ...]
+
+    @classmethod
+    def read(cls, source: Any, number: int, key: str | None) -> Self:
+        name = str(source) if is_path(source) else f"result {number}"
+        effects = _effects(source)
+        if not effects:
+            raise InputError(f"{name} holds no effect that a group can test.")
+        found = match(key, effects) if key else list(effects)
+        if not found:
+            raise InputError(f"{name} has no effect {key!r}. {alternatives(str(key), effects)}")
+        effect = effects[found[0]]
+        relabelings = 0 if effect.null is None else len(effect.null)
+        others = tuple(other for other in effects if other != found[0])
+        return cls(name, source, found[0], replace(effect, null=None), relabelings, others)
+
+
+def read_subjects(first: Any, second: Any, key: str | None) -> tuple[list[Subject], list[Subject]]:
+    """One or two sets of subjects, whose effects are alike in kind and in space."""
+    sets = [expand(first), [] if second is None else expand(second)]
+    if len(sets[0]) < 2 or (second is not None and len(sets[1]) < 2):
+        raise InputError("A group needs the results of two subjects or more.")
+    subjects: list[Subject] = []
+    seen = set()
+    for number, source in enumerate(sets[0] + sets[1], 1):
+        subject = Subject.read(source, number, subjects[0].key if subjects else key)
+        if (identity := Path(source).resolve() if is_path(source) else id(source)) in seen:
+            raise InputError(f"{subject.name} is given twice. Give each result once.")
+        seen.add(identity)
+        if subjects:
+            _check_alike(subject, subjects[0])
+            subject = replace(
+                subject, effect=replace(subject.effect, space=subjects[0].effect.space)
+            )
+        subjects.append(subject)
+    return subjects[: len(sets[0])], subjects[len(sets[0]) :]
+
+
+def pair_up(first: list[Subject], second: list[Subject]) -> list[Subject]:
+    """The second set in the first's order: by the ``sub-`` labels in their paths, if all have one."""
+    if len(first) != len(second):
+        raise InputError(
+            f"--paired needs equal sets, and has {len(first)} and {len(second)} results."
+        )
+    a, b = (
+        [(re.findall(r"sub-[^\W_]+", s.name) or [""])[-1] for s in each] for each in (first, second)
+    )
+    if "" in a + b or len(set(a)) < len(a):
+        return second
+    if lone := sorted(set(a) ^ set(b)):
+        raise InputError(f"--paired needs the same subjects twice, and {listing(lone)} occur once.")
+    return [second[b.index(label)] for label in a]
+
+
+def line_up(subjects: list[Subject]) -> tuple[pd.DataFrame, np.ndarray]:
+    """The centres that anyone has, and the subjects' (subjects, centres) values, NaN if missing."""
+    centres = subjects[0].effect.centres
+    for subject in subjects[1:]:
+        if not subject.effect.centres.equals(centres):
+            centres = pd.concat([centres, subject.effect.centres]).drop_duplicates(
+                ignore_index=True
+            )
+    values = np.stack([_aligned(s.effect.observed, s.effect, centres) for s in subjects])
+    return centres, np.where(np.isfinite(values), values, np.nan)
+
+
+def read_pools(subjects: list[Subject], centres: pd.DataFrame, memory: float) -> Pools:
+    """The subjects' real and null maps, in a temporary file if they exceed half of ``memory`` GB."""
+    starts = np.cumsum([0, *(subject.relabelings + 1 for subject in subjects)])
+    shape = int(starts[-1]), len(centres)
+    maps = (
+        np.empty(shape, dtype=np.float32)
+        if 4 * shape[0] * shape[1] < memory * 5e8
+        else _on_disk(shape)
+    )
+    for subject, pool in zip(subjects, np.split(maps, starts[1:-1]), strict=True):
+        effect = _effects(subject.source)[subject.key]
+        assert effect.null is not None
+        pool[:] = (
+            _aligned(np.vstack([effect.observed, effect.null]), effect, centres) - effect.baseline
+        )
+        pool[:, ~np.isfinite(pool[0])] = np.nan
+    return Pools(maps, starts)
+
+
+def _on_disk(shape: tuple[int, int]) -> np.ndarray:
+    with tempfile.TemporaryFile() as file:
+        return np.memmap(file, np.float32, "w+", shape=shape)
+
+
+def _effects(source: Any) -> dict[str, Effect]:
+    if isinstance(source, Result):
+        return source.effects
+    if not is_path(source):
+        raise InputError(f"Expected a result or its folder, and got a {type(source).__name__}.")
+    return read_effects(source)
+
+
+def _aligned(values: np.ndarray, effect: Effect, centres: pd.DataFrame) -> np.ndarray:
+    """(..., the effect's centres) values at other centres."""
+    if effect.centres.equals(centres):
+        return values
+    positions = pd.MultiIndex.from_frame(effect.centres).get_indexer(
+        pd.MultiIndex.from_frame(centres)
+    )
+    return np.where(positions >= 0, values[..., positions], np.nan)
+
+
+def _check_alike(subject: Subject, first: Subject) -> None:
+    ours, theirs = subject.effect, first.effect
+    if list(ours.centres) != list(theirs.centres):
+        raise InputError(
+            f"{subject.name} has values by {' and '.join(ours.centres)}, and {first.name} by "
+            f"{' and '.join(theirs.centres)}. Analyse all subjects with the same options."
+        )
+    if ours.label != theirs.label:
+        raise InputError(f"{subject.name} holds {ours.label!r}, and {first.name} {theirs.label!r}.")
+    if ours.space is not None and theirs.space is not None and not ours.space.matches(theirs.space):
+        raise InputError(
+            f"{subject.name} is in another space than {first.name}, so their maps cannot be "
+            "compared. Bring the data to one grid, mesh or set of sensors, or analyse by --regions."
+        )

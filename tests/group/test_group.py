@@ -1,0 +1,201 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse, stats
+from scipy.ndimage import gaussian_filter
+from support import AFFINE, assert_error_rate
+
+import fechner
+from fechner.data.volume import Volume
+from fechner.results.effect import Effect
+from fechner.stats.clusters import cluster_mass, tfce
+from fechner.stats.group import GroupShuffles, SignFlips
+
+GRID = Volume(np.array([6, 6, 4]), AFFINE)
+QUICK = {"permutations": 99, "jobs": 1}
+
+
+def subject(observed, null=None, *, centres=None, space=None, **more):
+    observed = np.atleast_1d(observed).astype(float)
+    if centres is None:
+        positions = np.arange(len(observed))
+        centres = {"location": positions} if space else {"region": [f"r{n}" for n in positions]}
+    effect = Effect("score", observed, pd.DataFrame(centres), space, null=null, **more)
+    return fechner.Result([], "", effects={"score": effect})
+
+
+def smooth_subjects(seed, count=10, relabelings=0, effect=0.0):
+    noise = np.random.default_rng(seed).standard_normal((count, relabelings + 1, 4, 6, 6))
+    maps = gaussian_filter(noise, 0.8, axes=(2, 3, 4), mode="wrap")
+    maps[:, 0, :2, :3, :3] += effect
+    maps = maps.reshape(count, relabelings + 1, -1)
+    return [subject(m[0], m[1:] if relabelings else None, space=GRID) for m in maps]
+
+
+@pytest.mark.parametrize(("tail", "p"), [("auto", 1 / 256), ("both", 2 / 256), ("below", 1)])
+def test_exact_sign_flips(tail, p):
+    scores = fechner.group([subject(v) for v in range(1, 9)], tail=tail).tables["scores"]
+    assert scores.loc[0, ["mean", "p", "p_fwe"]].tolist() == [4.5, p, p]
+
+
+def test_statistics_equal_scipy_with_missing_values():
+    values = np.random.default_rng(0).normal(0.3, 1, (12, 5))
+    values[[0, 7], [1, 3]] = np.nan
+    one = stats.ttest_1samp(values, 0, nan_policy="omit").statistic
+    two = stats.ttest_ind(values[:5], values[5:], equal_var=False, nan_policy="omit").statistic
+    np.testing.assert_allclose(SignFlips(values, 9, 0).statistics(slice(1))[0], one)
+    np.testing.assert_allclose(GroupShuffles(values, 5, 9, 0).statistics(slice(1))[0], two)
+
+
+def test_enhancements_of_a_plateau():
+    line = sparse.csr_array(sparse.eye_array(8, k=1) + sparse.eye_array(8, k=-1))
+    plateau = np.array([[0, 3, 3, 3, 3, 0, 2, -5.0]])
+    np.testing.assert_allclose(tfce(plateau, line)[0], [0, 18, 18, 18, 18, 0, 8 / 3, 0], rtol=1e-5)
+    assert cluster_mass(plateau, line, np.array(1))[0].tolist() == [0, 12, 12, 12, 12, 0, 2, 0]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"correction": "max"},
+        {"correction": "tfce"},
+        {"correction": "cluster", "cluster_p": 0.05},
+        {"correction": "fdr"},
+        {"correction": "tfce", "test": "two-level"},
+        {"correction": "tfce", "against": True},
+        {"correction": "max", "against": True, "paired": True},
+    ],
+    ids=str,
+)
+def test_error_rate_in_null_studies(options):
+    smallest, claims = [], 0
+    for seed in range(200):
+        subjects = smooth_subjects(seed, relabelings=20 * ("test" in options))
+        second = {"against": smooth_subjects(1000 + seed)} if "against" in options else {}
+        result = fechner.group(subjects, seed=seed, **QUICK | options | second)
+        smallest.append(result.effects["mean"].p_fwe.min())
+        claims += np.any(result.arrays["prevalence"] > 0)
+    assert claims <= 19
+    if options["correction"] == "fdr":
+        assert np.sum(np.array(smallest) <= 0.05) <= 19
+    else:
+        assert_error_rate(smallest)
+
+
+@pytest.mark.parametrize("correction", ["max", "tfce", "cluster", "fdr"])
+@pytest.mark.parametrize("test", ["signs", "two-level"])
+def test_finds_a_planted_cluster(correction, test):
+    subjects = smooth_subjects(0, 14, relabelings=50, effect=1.0)
+    result = fechner.group(subjects, correction=correction, test=test)
+    largest = result.tables["clusters"].iloc[0]
+    assert 18 <= largest["size"] <= 24
+    assert max(largest["x"], largest["y"]) <= 6 and largest["z"] <= 3
+    assert np.all(result.maps["prevalence"].get_fdata()[:3, :3, :2] > 0.5)
+
+
+def carriers(having, count=20):
+    noise = np.random.default_rng(1).standard_normal((count, 101, 1))
+    return [subject(n[0] + 10 * (i < having), n[1:]) for i, n in enumerate(noise)]
+
+
+def test_an_effect_in_a_few_is_not_claimed_for_most():
+    result = fechner.group(carriers(3), test="two-level")
+    assert result.tables["scores"].loc[0, "p"] < 0.01
+    assert result.tables["scores"].loc[0, "prevalence"] < 0.2
+    assert "most" in result.summary[-1] and "not" in result.summary[-1]
+
+
+def test_prevalence_equals_its_formula():
+    level = ((0.05 - 1 / 1001) / (1 - 1 / 1001)) ** (1 / 20)
+    bound = fechner.group(carriers(20)).tables["scores"].loc[0, "prevalence"]
+    assert bound == pytest.approx((level - 1 / 101) / (1 - 1 / 101))
+
+
+def test_nulls_on_disk_give_the_same_result():
+    subjects = smooth_subjects(0, relabelings=20, effect=0.3)
+    small, usual = (fechner.group(subjects, test="two-level", memory=m) for m in (1e-6, 2))
+    np.testing.assert_array_equal(small.effects["mean"].p_fwe, usual.effects["mean"].p_fwe)
+
+
+def test_regions_join_by_name_and_missing_ones_are_no_zeros():
+    results = [subject([1 + n, 10], centres={"region": ["a", "b"]}) for n in range(3)]
+    results += [
+        subject([20, 4], centres={"region": ["b", "a"]}),
+        subject([5, 1], centres={"region": ["a", "c"]}),
+    ]
+    result = fechner.group(results)
+    assert result.tables["scores"][["region", "mean", "n"]].values.tolist() == [
+        ["a", 3, 5],
+        ["b", 12.5, 4],
+    ]
+    assert any("'c'" in note for note in result.notes)
+
+
+def test_clusters_in_time_stay_within_regions():
+    centres = {"region": ["a"] * 5 + ["b"] * 5, "time": np.tile(np.arange(5) / 10, 2)}
+    truth = np.array([0, 0, 0, 5, 5, 5, 5, 5, 0, 0])
+    noise = np.random.default_rng(0).standard_normal((12, 10)) * 0.1 - 0.1
+    clusters = fechner.group([subject(truth + n, centres=centres) for n in noise]).tables[
+        "clusters"
+    ]
+    assert clusters[["region", "start", "stop"]].values.tolist() == [["b", 0, 0.2], ["a", 0.3, 0.4]]
+
+
+def test_contrasts_find_a_difference():
+    generator = np.random.default_rng(0)
+    own = 5 * generator.standard_normal((10, 1))
+    first = [subject(v) for v in own + [1, 0] + 0.1 * generator.standard_normal((10, 2))]
+    second = [subject(v) for v in own + 0.1 * generator.standard_normal((10, 2))]
+    paired = fechner.group(first, against=second, paired=True).tables["scores"]
+    assert paired["p_fwe"][0] < 0.01 < paired["p_fwe"][1]
+    assert fechner.group(first, against=second).tables["scores"]["p"][0] > 0.2
+    far = [subject(r.effects["score"].observed + 30) for r in second]
+    between = fechner.group(first, against=far).tables["scores"]
+    assert between["p_fwe"].max() < 0.01 and between["mean"][1] == pytest.approx(-30, abs=0.2)
+
+
+@pytest.mark.parametrize(
+    ("results", "options", "message"),
+    [
+        ([subject(1)], {}, "two subjects"),
+        ([subject(1)] * 2, {}, "twice"),
+        ([subject(1), subject(2)], {"effect": "scor"}, "Did you mean 'score'"),
+        ([subject(1), subject(2)], {"test": "two-level"}, "--permutations 100"),
+        ([subject(1), subject(2)], {"correction": "tfce"}, "needs maps"),
+        ([subject(1), subject(2, space=GRID)], {}, "same options"),
+        (
+            [subject(1, space=GRID), subject(2, space=Volume(GRID.shape, np.eye(4)))],
+            {},
+            "another space",
+        ),
+    ],
+)
+def test_refusals(results, options, message):
+    with pytest.raises(fechner.InputError, match=message):
+        fechner.group(results, **options)
+
+
+def test_command_on_time_courses(command, open_report):
+    for number in range(6):
+        study = fechner.simulate("meg", seed=number, runs=6, channels=12, effect=1.5)
+        fechner.decode(study.data, permutations=31, step=0.05).save(f"sub-{number}")
+    status, printed = command("group", "sub-*", "--out", "all")
+    assert status == 0 and "time = 0.2" in printed
+    assert "sign flips" in open_report("all")
+    cluster = fechner.load("all").tables["clusters"].iloc[0]
+    assert cluster["start"] <= 0.2 <= cluster["stop"]
+
+
+def test_connolly_subjects_by_region(real_data):
+    species = ["monkey", "lemur", "mallard", "warbler", "ladybug", "luna moth"]
+    results = [
+        fechner.decode(
+            sorted(folder.glob("glm_*")),
+            samples={"condition": species * 2},
+            regions=[folder / "ev_mask.nii.gz", folder / "vt_mask.nii.gz"],
+        )
+        for folder in sorted((real_data / "connolly2012_ak6").glob("s0?"))
+    ]
+    scores = fechner.group(results).tables["scores"]
+    assert scores["region"].tolist() == ["ev_mask", "vt_mask"]
+    assert scores["mean"].min() > 0.5 and scores["p_fwe"].max() < 0.02
