@@ -1,0 +1,150 @@
+"""Symbolic regression as a scikit-learn estimator."""
+
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fechner.engine.workers import Compute, run_tasks
+from fechner.errors import InputError
+from fechner.symbolic.buffers import ERROR, FITNESS
+from fechner.symbolic.equation import Equation, Node
+from fechner.symbolic.problem import Problem
+from fechner.symbolic.search import Outcome, search, unbeaten
+from fechner.symbolic.settings import Settings, find_settings
+
+MOST_RESTARTS = 10_000
+MOST_EFFORT = 10_000
+_LARGEST_VALUE = 1e150
+
+
+class SymbolicRegressor(RegressorMixin, BaseEstimator):
+    """Find an equation of + − × ÷ exp abs sin cos tan, by genetic programming on acyclic graphs.
+
+    Parameters
+    ----------
+    preset : {"default", "paper"} or Settings
+        ``"paper"`` is Table I of Jackson, Hughes & Daley (2018).
+    effort : float
+        A factor on the number of children that each restart breeds.
+    restarts : int
+        Independent searches.
+    max_size : int, optional
+        The largest `Equation.size`, in place of the preset's.
+    margin : float
+        Predictions are clipped to the training target's range, widened at each end by this share
+        of it. An undefined prediction, such as 0 ÷ 0, becomes the training target's mean.
+    random_state : int, RandomState or None
+    n_jobs : int, optional
+        Threads for the restarts: 1 by default, -1 for one per core. Results do not depend on it.
+
+    Attributes
+    ----------
+    equation_ : Equation
+        The one that predicts: the best of all restarts, after the preset's parsimony.
+    equations_ : list of Equation
+        The best of each restart.
+    front_ : DataFrame
+        The ``size``, training ``mse`` and ``equation`` of those that no smaller equation beats.
+    evaluations_ : int
+        The graphs evaluated, each counted once however long its constants were tuned.
+    """
+
+    def __init__(
+        self,
+        *,
+        preset: str | Settings = "default",
+        effort: float = 1.0,
+        restarts: int = 4,
+        max_size: int | None = None,
+        margin: float = 0.5,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.preset, self.effort, self.restarts, self.max_size = preset, effort, restarts, max_size
+        self.margin, self.random_state, self.n_jobs = margin, random_state, n_jobs
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Search for equations that give y, shape (rows,), from X, shape (rows, columns)."""
+        settings = self._settings()
+        x, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
+        y = y.astype(float)
+        if (largest := max(np.abs(x).max(), np.abs(y).max())) > _LARGEST_VALUE:
+            raise InputError(f"The data reach {largest:g}. Scale them to below {_LARGEST_VALUE:g}.")
+        constant = self._constant(y)
+        self.equation_, self.equations_, self.evaluations_ = constant, [constant] * self.restarts, 0
+        front = [constant]
+        if np.ptp(y) > 0 and np.ptp(x, axis=0).any():
+            problem = Problem.of(x, y, constant, scale=settings.guided)
+            front += self._choose(problem, self._search(problem, settings))
+        front.sort(key=lambda equation: equation.size)
+        errors = np.array([np.mean((equation.predict(x) - y) ** 2) for equation in front])
+        table = pd.DataFrame({"size": [e.size for e in front], "mse": errors, "equation": front})
+        table = table.iloc[unbeaten(errors)].drop_duplicates("size", keep="last")
+        self.front_ = table.reset_index(drop=True)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The chosen equation's prediction for each row. It is always finite."""
+        check_is_fitted(self)
+        return self.equation_.predict(validate_data(self, X, dtype=np.float64, reset=False))
+
+    def _settings(self) -> Settings:
+        limits = {
+            "effort": (Real, 1e-4, MOST_EFFORT),
+            "restarts": (Integral, 1, MOST_RESTARTS),
+            "margin": (Real, 0, 1e6),
+        }
+        for name, (kind, low, high) in limits.items():
+            value = getattr(self, name)
+            if not (isinstance(value, kind) and low <= float(value) <= high):  # type: ignore[arg-type]
+                noun = "whole number" if kind is Integral else "number"
+                raise InputError(f"{name} is {value!r}: give a {noun} from {low:g} to {high:,g}.")
+        settings = find_settings(self.preset).with_effort(self.effort)
+        if self.max_size is not None:
+            settings = settings._replace(max_size=self.max_size)
+        return settings.checked()
+
+    def _constant(self, y: np.ndarray) -> Equation:
+        """The equation that predicts the mean. All others share its names and limits."""
+        numbered = (f"x{column}" for column in range(self.n_features_in_))
+        names = tuple(getattr(self, "feature_names_in_", numbered))
+        low, high = float(y.min()), float(y.max())
+        mean, margin = float(y.mean().clip(low, high)), self.margin * (high - low)
+        return Equation(
+            (Node("constant", (), 0.0, mean),), names, low - margin, high + margin, mean
+        )
+
+    def _search(self, problem: Problem, settings: Settings) -> list[Outcome]:
+        seed = self.random_state
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**31)
+        jobs = None if self.n_jobs is not None and self.n_jobs < 0 else self.n_jobs or 1
+        outcomes = run_tasks(
+            lambda stream: search(problem, settings, np.random.default_rng(stream)),
+            np.random.SeedSequence(int(seed)).spawn(self.restarts),
+            Compute(jobs, progress=False),
+            title="Evolving",
+        )
+        return list(outcomes)
+
+    def _choose(self, problem: Problem, outcomes: list[Outcome]) -> list[Equation]:
+        """Keep each restart's best equation and the best of those. Returns the joint front."""
+        fitness, by_size = np.full(len(outcomes), np.inf), {}
+        for restart, (front, sizes, evaluations) in enumerate(outcomes):
+            self.evaluations_ += evaluations
+            if len(sizes):
+                best = int(front.scores[:, FITNESS].argmin())
+                fitness[restart] = front.scores[best, FITNESS]
+                self.equations_[restart] = problem.equation(front, best)
+            for number, (size, error) in enumerate(zip(sizes, front.scores[:, ERROR], strict=True)):
+                if size not in by_size or error < by_size[size][0]:
+                    by_size[size] = error, front, number
+        self.equation_ = self.equations_[fitness.argmin()]
+        ordered = [by_size[size] for size in sorted(by_size)]
+        kept = unbeaten(np.array([error for error, _, _ in ordered]))
+        return [problem.equation(*ordered[place][1:]) for place in kept]

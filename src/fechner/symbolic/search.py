@@ -1,0 +1,128 @@
+"""One restart: islands that evolve, migrate, and are scored by co-evolving predictors."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from fechner.symbolic.buffers import ERROR, FITNESS, Graphs, Rows, Workspace
+from fechner.symbolic.evolution import evolve, squared_errors
+from fechner.symbolic.nodes import SCALING_NODES
+from fechner.symbolic.predictors import Predictors
+from fechner.symbolic.problem import Problem
+from fechner.symbolic.settings import Settings
+
+_POLISH = 8
+_FINALISTS = 8
+_VALUES_AT_ONCE = 2**22
+
+
+class Outcome(NamedTuple):
+    """The graphs that no smaller one beats, from small to large, and the evaluations spent."""
+
+    front: Graphs
+    sizes: np.ndarray
+    evaluations: int
+
+
+def search(problem: Problem, settings: Settings, generator: Generator) -> Outcome:
+    """Evolve equations for the problem, with all randomness from the generator."""
+    return _Restart(problem, settings, generator).run()
+
+
+def unbeaten(errors: np.ndarray) -> np.ndarray:
+    """The positions of the errors that are lower than all before them."""
+    return np.flatnonzero(errors < np.minimum.accumulate(np.append(np.inf, errors[:-1])))
+
+
+class _Restart:
+    def __init__(self, problem: Problem, settings: Settings, generator: Generator) -> None:
+        self.problem, self.settings, self.generator = problem, settings, generator
+        self.work = Workspace.of(problem.rows, settings.nodes)
+        self.sizes = settings.max_size - SCALING_NODES * settings.guided + 1
+        self.archive = Graphs.vacant(self.sizes, settings.nodes)
+        individuals = settings.islands * settings.population
+        self.population = Graphs.vacant(individuals, settings.nodes)
+        self.nursery = Graphs.vacant(max(individuals, _FINALISTS), settings.nodes)
+        self.evaluations = 0
+
+    def run(self) -> Outcome:
+        settings, rows = self.settings, self.problem.rows
+        generations = max(1, settings.offspring // settings.population)
+        if rows.total >= settings.predict_from:
+            self._evolve_on_samples(generations)
+        else:
+            for _ in range(settings.migrations):
+                self._evolve(self.population, self.archive, rows, self.work, generations)
+                self._migrate()
+        if settings.guided:
+            fittest = np.argsort(self.archive.scores[:, FITNESS], kind="stable")[:_FINALISTS]
+            finalists = self.archive.take(fittest)
+            self._evolve(
+                finalists, self.archive, rows, self.work, polish=_POLISH * (settings.tuning > 0)
+            )
+        sizes = unbeaten(self.archive.scores[:, ERROR])
+        return Outcome(self.archive.take(sizes), sizes, self.evaluations)
+
+    def _evolve_on_samples(self, generations: int) -> None:
+        """Breed on the best predictor's rows. Only scores on all the rows enter the archive."""
+        settings, problem, rows = self.settings, self.problem, self.problem.rows
+        predictors = Predictors(
+            rows.total,
+            count=settings.predictors,
+            size=min(round(settings.predictor_share * rows.total), settings.predictor_rows),
+            trainers=settings.trainers,
+            generator=self.generator,
+        )
+        unkept = Graphs.vacant(self.sizes, settings.nodes)
+        for migration in range(settings.migrations):
+            chosen = predictors.samples[0]
+            sample = Rows.of(problem.x[chosen], problem.y[chosen])
+            work = Workspace.of(sample, settings.nodes)
+            self._evolve(self.population, unkept, sample, work, generations)
+            self._evolve(self.population, self.archive, rows, self.work)
+            if migration + 1 < settings.migrations:
+                self._train(predictors)
+                self._migrate()
+
+    def _train(self, predictors: Predictors) -> None:
+        """Recruit as trainers the individuals about which the predictors disagree most."""
+        sound = np.flatnonzero(np.isfinite(self.population.scores[:, ERROR]))
+        if len(sound):
+            values = len(sound) * max(self.problem.rows.total, predictors.samples.size)
+            parts = np.array_split(sound, 1 + values // _VALUES_AT_ONCE)
+            doubt = np.concatenate([predictors.disagreement(self._squared(p)) for p in parts])
+            wanted = max(1, self.settings.trainers - len(predictors.trainers))
+            predictors.train(self._squared(sound[np.argsort(-doubt, kind="stable")[:wanted]]))
+
+    def _squared(self, individuals: np.ndarray) -> np.ndarray:
+        rows, graphs = self.problem.rows, self.population.take(individuals)
+        squared = np.empty((len(individuals), rows.total), dtype=np.float32)
+        squared_errors(graphs, rows, self.work, self.settings.guided, squared)
+        return squared
+
+    def _migrate(self) -> None:
+        """Pool the islands, shuffle, and deal them out again."""
+        order = self.generator.permutation(len(self.population.lengths))
+        self.population = self.population.take(order)
+
+    def _evolve(
+        self,
+        graphs: Graphs,
+        archive: Graphs,
+        rows: Rows,
+        work: Workspace,
+        generations: int = 0,
+        polish: int = 0,
+    ) -> None:
+        self.evaluations += evolve(
+            graphs,
+            self.nursery,
+            archive,
+            rows,
+            work,
+            self.settings,
+            self.generator,
+            generations,
+            polish,
+        )
