@@ -92,8 +92,8 @@ def read_images(source: Any) -> Images:
     ----------
     source
         A folder or zip archive (with subfolders), image files or a pattern, a mapping from names to
-        arrays, or an array of shape (images, height, width[, 3 or 4]). Unsigned integers span
-        their type's range, and other numbers 0 to 1.
+        arrays, or an array or ``.npy`` file of shape (images, height, width[, 3 or 4]). Unsigned
+        integers span their type's range, and other numbers 0 to 1.
     """
     if isinstance(source, Images):
         return source
@@ -124,6 +124,9 @@ def _in_path(source: Path) -> list[tuple[str, _Content]]:
         if path.is_dir():
             inside = (file.relative_to(path).as_posix() for file in path.rglob("*"))
             return [(name, _file(path / name)) for name in _pictures(inside)]
+        if ends_with(path, ".npy"):
+            stack = read_images(np.lib.format.open_memmap(path, mode="r"))
+            return list(zip(stack.names, stack.contents, strict=True))
         if not ends_with(path, ".zip"):
             return [(path.as_posix(), _file(path))]
         archive = _Archive(path)

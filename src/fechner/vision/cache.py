@@ -5,7 +5,7 @@ import os
 import re
 import secrets
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
@@ -71,6 +71,14 @@ class Cache:
             for name, draft in drafts.items():
                 draft.replace(paths[name])
             return {name: np.load(path, mmap_mode="r") for name, path in paths.items()}
+
+    def keep(self, make: Callable[[], np.ndarray], *causes: object) -> np.ndarray:
+        """A small float32 array, made only if it is not in the cache."""
+        path = self.path(*causes)
+        if (found := self.read(path)) is None:
+            made = make()
+            found = self.write({"": path}, [{"": made}], len(made))[""]
+        return np.array(found)
 
     def trim(self, keep: Iterable[Path]) -> None:
         """Delete abandoned drafts, and the oldest arrays but those to keep, down to the limit."""

@@ -1,20 +1,18 @@
 """Images × model → the activations of each layer, streamed through the cache."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from fechner.engine.workers import Compute, run_tasks
-from fechner.errors import InputError
+from fechner.engine.workers import Compute
 from fechner.io.images import match_names, read_images
 from fechner.vision.cache import Cache
 from fechner.vision.model import Model, find_model
-from fechner.vision.pixels import pool_maps
-
-_BATCH_MEMORY = 400e6
+from fechner.vision.pixels import default_grid, pool_maps
+from fechner.vision.precomputed import check_finite, is_precomputed, read_precomputed
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,45 +72,50 @@ def extract(
     images
         Whatever ``read_images`` takes.
     model
-        Whatever ``find_model`` takes.
+        Whatever ``find_model`` or ``read_precomputed`` takes.
     layers
         The layers to keep. By default, all.
     pool
-        Average larger maps down to pool × pool. 0 keeps them whole, and None takes ``model.grid``.
+        Average larger maps down to pool × pool. 0 keeps them whole. None takes ``model.grid``,
+        or a coarser grid for a layer that would have more than 32,768 units.
     cache
         The cache's folder. By default ``FECHNER_CACHE``, or the user's cache directory.
     seed
         For models that learn from the images.
     """
-    stimuli, store, found = read_images(images), Cache(cache), find_model(model)
+    stimuli, store, compute = read_images(images), Cache(cache), compute or Compute()
+    if is_precomputed(model):
+        given = read_precomputed(model, stimuli.names, layers)
+        return Activations(stimuli.names, {k: pool_maps(v, pool or 0) for k, v in given.items()})
+    found = find_model(model)
     chosen = found.choose(layers)
-    fitted = found.fit(stimuli, seed=seed)
-    grid = fitted.grid if pool is None else pool
-    causes = fitted.key, stimuli.digest, grid
-    paths = {layer: store.path(*causes, layer) for layer in chosen}
+    fitted = found.fit(stimuli, seed=seed, cache=store)
+
+    def pooled(values: np.ndarray) -> np.ndarray:
+        return pool_maps(values, default_grid(values, fitted.grid) if pool is None else pool)
+
+    def batches(count: int, wanted: Sequence[str]) -> Iterator[dict[str, np.ndarray]]:
+        stream = fitted.stream(lambda i: fitted.prepare(stimuli[i]), count, wanted, pooled, compute)
+        for start, batch in zip(range(0, count, fitted.batch), stream, strict=True):
+            for layer, values in batch.items():
+                check_finite(values, stimuli.names[start:], f"Layer {layer!r} of {fitted.name}")
+            yield batch
+
+    # The response to one image joins the key, so a model whose code was edited is run again.
+    (first,) = batches(1, chosen)
+    paths = {
+        layer: store.path(fitted.key, stimuli.digest, layer, _signature(values))
+        for layer, values in first.items()
+    }
     arrays = {layer: a for layer, path in paths.items() if (a := store.read(path)) is not None}
-    missing = {layer: path for layer, path in paths.items() if layer not in arrays}
-
-    def respond(rows: range) -> dict[str, np.ndarray]:
-        batch = np.stack([fitted.prepare(stimuli[row]) for row in rows])
-        responses = fitted.respond(batch, list(missing))
-        pooled = {layer: pool_maps(responses[layer], grid) for layer in missing}
-        for layer, values in pooled.items():
-            finite = np.isfinite(values).reshape(len(rows), -1).all(axis=1)
-            if not finite.all():
-                raise InputError(
-                    f"Layer {layer!r} of {fitted.name} gives NaN or infinity for the image "
-                    f"{stimuli.names[rows[finite.argmin()]]}. Check the model's weights."
-                )
-        return pooled
-
-    if missing:
-        every = range(len(stimuli))
-        tasks = [every[start : start + fitted.batch] for start in every[:: fitted.batch]]
-        batches = run_tasks(
-            respond, tasks, compute or Compute(), title="Images", memory=_BATCH_MEMORY, weight=len
-        )
-        arrays |= store.write(missing, batches, len(stimuli))
+    if missing := {layer: path for layer, path in paths.items() if layer not in arrays}:
+        arrays |= store.write(missing, batches(len(stimuli), list(missing)), len(stimuli))
         store.trim(keep=paths.values())
     extents = {layer: fitted.extent(layer) for layer in chosen}
     return Activations(stimuli.names, {layer: arrays[layer] for layer in chosen}, fitted, extents)
+
+
+def _signature(values: np.ndarray) -> str:
+    """An array's shape and gist, to few enough digits that rounding errors seldom change it."""
+    ramp = np.linspace(1, 2, values.size)
+    return f"{values.shape} {np.abs(values).ravel() @ ramp:.4e} {values.max():.3e}"

@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
 
 from fechner.io.images import Images
+from fechner.vision.cache import Cache
 from fechner.vision.model import Model
 from fechner.vision.pixels import grey, stack_maps
 from fechner.vision.scenes import scenes
@@ -198,7 +199,7 @@ class ImprintedHmax(Hmax2007):
     name = "hmax2007-learned"
     description = "HMAX (Serre et al., 2007), with 1,000 templates cut from the images"
 
-    def fit(self, images: Images, *, seed: int = 0) -> Model:
+    def fit(self, images: Images, *, seed: int = 0, cache: Cache | None = None) -> Model:
         return self if self._templates else ImprintedHmax(self.imprint(images, seed=seed))
 
 

@@ -1,14 +1,17 @@
 """What every model of vision offers, and finding one by its name."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
+from fechner.engine.workers import Compute, run_tasks
 from fechner.errors import InputError, alternatives
 from fechner.io.images import Images
+from fechner.vision.cache import Cache
 from fechner.vision.pixels import fit_square
 
 MODELS = {
@@ -21,6 +24,10 @@ MODELS = {
     "learned": "learned.TopographicICA",
 }
 """The models that need no download, and their classes in this package."""
+
+Kept = TypeVar("Kept")
+
+_BATCH_MEMORY = 400e6
 
 
 class Model(ABC):
@@ -39,6 +46,8 @@ class Model(ABC):
         The side to which larger maps are averaged by default.
     batch : int
         How many images to give ``respond`` at once.
+    view : (float, float)
+        The part of a square image that ``prepare`` keeps, as fractions of its side.
     """
 
     name: str
@@ -47,13 +56,14 @@ class Model(ABC):
     size: int
     grid: int = 8
     batch: int = 16
+    view: tuple[float, float] = (0.0, 1.0)
 
     @property
     def key(self) -> str:
         """Text that differs whenever the activations would. It names them in the cache."""
         return f"{type(self).__module__}.{type(self).__qualname__}/{self.name}/{self.size}"
 
-    def fit(self, images: Images, *, seed: int = 0) -> "Model":
+    def fit(self, images: Images, *, seed: int = 0, cache: Cache | None = None) -> "Model":
         """The model once it has learned from the images, if it learns. It sees no responses."""
         return self
 
@@ -70,11 +80,36 @@ class Model(ABC):
 
     def extent(self, layer: str) -> tuple[float, float]:
         """Where a layer's maps begin and end, as fractions of the side of a square image."""
-        return 0.0, 1.0
+        return self.view
 
     def choose(self, layers: Sequence[str]) -> tuple[str, ...]:
         """The named layers from shallow to deep, or all if none is named."""
         return choose_layers(layers, self.layers, self.name)
+
+    def using(self, compute: Compute) -> AbstractContextManager[None]:
+        """A block in which a model that has threads of its own keeps to their number."""
+        return nullcontext()
+
+    def stream(
+        self,
+        prepared: Callable[[int], np.ndarray],
+        count: int,
+        layers: Sequence[str],
+        keep: Callable[[np.ndarray], Kept],
+        compute: Compute,
+    ) -> Iterator[dict[str, Kept]]:
+        """Respond to ``prepared(0)``, ``prepared(1)``, ... in batches, and yield for each batch
+        what ``keep`` makes of each layer's activations."""
+
+        def respond(rows: range) -> dict[str, Kept]:
+            responses = self.respond(np.stack([prepared(row) for row in rows]), layers)
+            return {layer: keep(responses[layer]) for layer in layers}
+
+        tasks = [range(count)[start : start + self.batch] for start in range(0, count, self.batch)]
+        with self.using(compute):
+            yield from run_tasks(
+                respond, tasks, compute, title="Images", memory=_BATCH_MEMORY, weight=len
+            )
 
 
 def choose_layers(asked: Sequence[str], known: Sequence[str], owner: str) -> tuple[str, ...]:
@@ -92,4 +127,12 @@ def find_model(model: Any) -> Model:
     if isinstance(model, str) and model.lower() in MODELS:
         module, name = MODELS[model.lower()].split(".")
         return getattr(import_module(f"fechner.vision.{module}"), name)()
-    return import_module("fechner.vision.networks").find_network(model)
+    try:
+        pretrained = import_module("fechner.vision.pretrained")
+    except ImportError as error:
+        raise InputError(
+            f"{model!r} is no built-in model. {alternatives(str(model), MODELS)} Networks need "
+            f"{error.name}, which is not installed. In fechner's source folder, run: "
+            'pip install ".[networks]"'
+        ) from error
+    return pretrained.find_network(model)

@@ -1,9 +1,13 @@
 """Bringing images to the size and colours that a model takes, and maps to a common grid."""
 
+from math import isqrt
+
 import numpy as np
 from PIL import Image
 
 from fechner.io.images import BACKGROUND
+
+MOST_UNITS = 32_768
 
 _LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
 
@@ -46,6 +50,11 @@ def pool_maps(values: np.ndarray, grid: int) -> np.ndarray:
     rows, columns = (_shares(side, min(side, grid)) for side in values.shape[2:])
     narrow = values.reshape(-1, values.shape[3]) @ columns.T
     return rows @ narrow.reshape(*values.shape[:3], -1)
+
+
+def default_grid(values: np.ndarray, finest: int) -> int:
+    """The finest grid, up to a model's own, that leaves a layer at most `MOST_UNITS` units."""
+    return max(1, min(finest, isqrt(MOST_UNITS // values.shape[1])))
 
 
 def _shares(fine: int, coarse: int) -> np.ndarray:

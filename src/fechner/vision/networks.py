@@ -1,0 +1,180 @@
+"""Neural networks: any torch module as a model of vision."""
+
+import hashlib
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
+from math import isqrt
+from typing import Any
+
+import numpy as np
+import torch
+
+from fechner.engine.workers import Compute
+from fechner.errors import InputError
+from fechner.vision.model import Model, choose_layers
+
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+_PROBES = 2
+
+
+class _Done(Exception):
+    """Every layer that was asked for has run."""
+
+
+class Network(Model):
+    """A torch module that takes (images, 3, size, size), run in evaluation mode where it lies.
+
+    Any of its named submodules can serve as a layer, and ``output`` is what it returns. Of one
+    that runs several times, as in a recurrent network, the last output counts. A transformer's
+    patch tokens become maps, without its class tokens.
+
+    Parameters
+    ----------
+    layers
+        The layers to give by default. Otherwise, the module's direct children.
+    size, mean, std
+        Its input: the side in pixels, and what to subtract from and divide into each colour,
+        which runs from 0 to 1. The defaults are usual for ImageNet.
+    """
+
+    grid = 7
+    batch = 8
+
+    def __init__(
+        self,
+        module: torch.nn.Module,
+        *,
+        layers: Sequence[str] = (),
+        size: int = 224,
+        mean: Sequence[float] = IMAGENET_MEAN,
+        std: Sequence[float] = IMAGENET_STD,
+        name: str | None = None,
+    ) -> None:
+        self.module, self.size, self.name = module, size, name or type(module).__name__
+        self.mean, self.std = (np.array(values, dtype=np.float32) for values in (mean, std))
+        self.description = (
+            f"the network {self.name}, with colours normalised by means {tuple(mean)} and "
+            f"standard deviations {tuple(std)}"
+        )
+        self._parts = {key or "output": part for key, part in module.named_modules()}
+        self._lock = threading.Lock()
+        self._calls = self._trace()
+        self.layers = choose_layers(layers or self._main_layers(), list(self._calls), self.name)
+
+    @cached_property
+    def key(self) -> str:
+        digest = hashlib.sha256(f"{self.module}{self.mean}{self.std}".encode())
+        for tensor in self.module.state_dict().values():
+            if isinstance(tensor, torch.Tensor):
+                digest.update(tensor.detach().cpu().reshape(-1).view(torch.uint8).numpy().data)
+        return f"{super().key}/{digest.hexdigest()}"
+
+    def choose(self, layers: Sequence[str]) -> tuple[str, ...]:
+        # The default layers come first, so that an error lists them.
+        choose_layers(layers, list(dict.fromkeys([*self.layers, *self._calls])), self.name)
+        return choose_layers(layers or self.layers, list(self._calls), self.name)
+
+    @contextmanager
+    def using(self, compute: Compute) -> Iterator[None]:
+        before = torch.get_num_threads()
+        torch.set_num_threads(compute.threads)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(before)
+
+    def respond(self, batch: np.ndarray, layers: Sequence[str]) -> dict[str, np.ndarray]:
+        responses: dict[str, np.ndarray] = {}
+        calls: Counter[str] = Counter()
+
+        def keep(layer: str, output: torch.Tensor) -> None:
+            calls[layer] += 1
+            if calls[layer] == self._calls[layer]:
+                # A copy, as the next operation may work in place.
+                copy = self._arrange(output).to(
+                    "cpu", torch.float32, copy=True, memory_format=torch.contiguous_format
+                )
+                responses[layer] = copy.numpy()
+            if len(responses) == len(layers):
+                raise _Done
+
+        self._run(batch, layers, keep)
+        return responses
+
+    def _run(
+        self, batch: np.ndarray, layers: Sequence[str], keep: Callable[[str, torch.Tensor], None]
+    ) -> None:
+        """Pass each layer's outputs to ``keep``, and leave the module as it was."""
+
+        def hook(layer: str) -> Callable[..., None]:
+            def watch(_part: Any, _inputs: Any, output: Any) -> None:
+                if (tensor := _first_tensor(output)) is not None:
+                    keep(layer, tensor)
+
+            return watch
+
+        inputs = torch.from_numpy((batch - self.mean) / self.std).permute(0, 3, 1, 2)
+        like = next(self.module.parameters(), inputs)
+        with self._lock, ExitStack() as stack, torch.no_grad(), suppress(_Done):
+            for part in self._parts.values():
+                stack.callback(setattr, part, "training", part.training)
+            self.module.eval()
+            for layer in layers:
+                stack.enter_context(self._parts[layer].register_forward_hook(hook(layer)))
+            self.module(self._lay_out(inputs.to(like.device, like.dtype)))
+
+    def _lay_out(self, inputs: torch.Tensor) -> torch.Tensor:
+        """Channels first in memory, as a module that calls ``view`` expects."""
+        return inputs.contiguous()
+
+    def _trace(self) -> dict[str, int]:
+        """How often each submodule runs, in the order in which they finish."""
+        calls: dict[str, int] = {}
+
+        def count(layer: str, output: torch.Tensor) -> None:
+            if output.shape[:1] == (_PROBES,):
+                calls[layer] = calls.pop(layer, 0) + 1
+
+        blank = np.full((_PROBES, self.size, self.size, 3), 0.5, dtype=np.float32)
+        try:
+            self._run(blank, list(self._parts), count)
+        except (RuntimeError, TypeError, ValueError, AssertionError) as error:
+            raise InputError(
+                f"{self.name} fails on images of shape (3, {self.size}, {self.size}): {error}. "
+                "Give its input size: fechner.vision.networks.Network(module, size=...)."
+            ) from error
+        if not calls:
+            raise InputError(f"{self.name} gives no tensor with a row per image. Return one.")
+        return calls
+
+    def _main_layers(self) -> list[str]:
+        """The submodules that run and lie inside no other that does."""
+        inner = [layer for layer in self._calls if layer != "output"]
+        return [a for a in inner if not any(a.startswith(f"{b}.") for b in inner)] or ["output"]
+
+    def _arrange(self, output: torch.Tensor) -> torch.Tensor:
+        """Maps as (images, maps, height, width) however they come, and anything else flat."""
+        if output.ndim == 3:
+            side, prefix = isqrt(output.shape[1]), getattr(self.module, "num_prefix_tokens", 1)
+            if side > 1 and output.shape[1] - side**2 in (0, prefix):
+                return output[:, -(side**2) :].mT.unflatten(2, (side, side))
+        if output.ndim == 4:
+            _, first, second, third = output.shape
+            declared = getattr(self.module, "output_fmt", None) == "NHWC"
+            if first == second and (second != third or declared):
+                output = output.permute(0, 3, 1, 2)
+            if output.shape[2] * output.shape[3] > 1:
+                return output
+        return output.reshape(len(output), -1)
+
+
+def _first_tensor(output: Any) -> torch.Tensor | None:
+    if isinstance(output, Mapping):
+        output = list(output.values())
+    if isinstance(output, list | tuple):
+        return next((found for found in map(_first_tensor, output) if found is not None), None)
+    return output if isinstance(output, torch.Tensor) else None
