@@ -197,6 +197,7 @@ class ImprintedHmax(Hmax2007):
     """The 2007 model with templates cut from the user's own images."""
 
     name = "hmax2007-learned"
+    learns = True
     description = "HMAX (Serre et al., 2007), with 1,000 templates cut from the images"
 
     def fit(self, images: Images, *, seed: int = 0, cache: Cache | None = None) -> Model:

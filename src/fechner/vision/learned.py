@@ -49,6 +49,7 @@ class TopographicICA(Model):
     description = "simple and complex cells learned from the images by topographic ICA"
     layers = ("simple", "complex")
     size = 128
+    learns = True
 
     def __post_init__(self) -> None:
         if not 0 < self.neighbourhood <= self.side < self.patch or self.size % self.patch:

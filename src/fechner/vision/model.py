@@ -46,6 +46,8 @@ class Model(ABC):
         The side to which larger maps are averaged by default.
     batch : int
         How many images to give ``respond`` at once.
+    learns : bool
+        Whether `fit` makes it depend on the images.
     view : (float, float)
         The part of a square image that ``prepare`` keeps, as fractions of its side.
     """
@@ -56,6 +58,7 @@ class Model(ABC):
     size: int
     grid: int = 8
     batch: int = 16
+    learns: bool = False
     view: tuple[float, float] = (0.0, 1.0)
 
     @property
