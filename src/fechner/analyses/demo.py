@@ -5,6 +5,7 @@ import shlex
 from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from fechner import simulators
@@ -13,7 +14,7 @@ from fechner.errors import InputError, alternatives
 from fechner.io.folders import writing_folder
 from fechner.io.writers import write
 from fechner.results.result import Result
-from fechner.simulators.study import Study
+from fechner.simulators.study import Study, Tree
 
 
 def simulate(name: str = "decode", *, seed: int = 0, **settings: Any) -> Study:
@@ -30,7 +31,9 @@ def simulate(name: str = "decode", *, seed: int = 0, **settings: Any) -> Study:
 def demo(name: str = "decode", *, seed: int = 0, **options: Any) -> Result:
     """Simulate a study and analyse it. ``options`` go to the analysis."""
     study = simulate(name, seed=seed)
-    result = find_analysis(study.analysis)(study.data, **study.inputs | study.options | options)
+    with TemporaryDirectory() as folder:
+        data = study.data.write(Path(folder)) if isinstance(study.data, Tree) else study.data
+        result = find_analysis(study.analysis)(data, **study.inputs | study.options | options)
     result.notes.insert(0, f"The data are simulated. {study.description}")
     return result
 
@@ -41,6 +44,9 @@ def save_study(study: Study, folder: str | os.PathLike[str]) -> str:
     with writing_folder(folder, record) as draft:
 
         def stored(name: str, content: Any) -> list[str]:
+            if isinstance(content, Tree):
+                content.write(draft)
+                return [str(folder)]
             if isinstance(content, list):
                 return [file for item in content for file in stored(name, item)]
             if isinstance(content, dict):

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,22 @@ from fechner.data.patterns import Patterns
 from fechner.data.space import Space
 from fechner.errors import InputError
 from fechner.io.arrays import read_array, read_feature_table
+from fechner.io.brainvoyager import NATIVE_SPACE, load_time_course
 from fechner.io.cifti import is_cifti, read_cifti
+from fechner.io.cosmo import read_dataset
 from fechner.io.epochs import is_epochs, read_epochs
 from fechner.io.files import ends_with, expand, is_path
 from fechner.io.masks import read_mask, read_regions
 from fechner.io.meshes import attach_meshes
 from fechner.io.results import is_result, unpack_result
 from fechner.io.samples import attach_samples, runs_from_files
+from fechner.io.spm import is_first_level, read_first_level
 from fechner.io.surfaces import is_gifti, read_gifti
 from fechner.io.tables import TABLE_ENDINGS
 from fechner.io.volumes import count_volumes, load_volume, read_volumes, space_of
+
+_TEMPLATE_WORLDS = (3, 4)
+"""NIfTI's codes for Talairach and MNI space."""
 
 
 def read_patterns(
@@ -38,7 +45,8 @@ def read_patterns(
     Parameters
     ----------
     data : path, image, epochs, array, DataFrame, Patterns, Result, or a list of one kind
-        Several sources are stacked along the samples.
+        Several sources are stacked along the samples. A path may also be a result's folder, an SPM
+        first-level folder, a CoSMoMVPA dataset or a BrainVoyager VTC file.
     samples : path, DataFrame or dict, optional
         A row for each sample.
     mask, regions : optional
@@ -53,9 +61,7 @@ def read_patterns(
     sources = expand(data)
     if not sources:
         raise InputError("No data were given.")
-    tables = None
-    if all(is_result(source) for source in sources):
-        sources, tables = map(list, zip(*(unpack_result(s, layer) for s in sources), strict=True))
+    sources, described, notes = _unpack(sources, layer)
     parts = [_read_whole(source, sample_columns) for source in sources]
     if all(part is None for part in parts):
         patterns = _read_images(sources, mask, regions)
@@ -64,11 +70,37 @@ def read_patterns(
         patterns = patterns.with_features(
             _wanted(patterns.space, patterns.locations, mask, regions)
         )
-    if tables is not None:
-        patterns = replace(patterns, samples=pd.concat(tables, ignore_index=True))
+    if described is not None:
+        patterns = replace(patterns, samples=described).noting(*notes)
     if surface is not None:
         patterns = replace(patterns, space=attach_meshes(patterns.space, surface))
     return patterns if samples is None else attach_samples(patterns, samples, sources)
+
+
+def _unpack(
+    sources: list[Any], layer: str | None
+) -> tuple[list[Any], pd.DataFrame | None, list[str]]:
+    """The data inside results and SPM folders, with their sample table and notes."""
+    notes: list[str] = []
+    if all(is_result(source) for source in sources):
+        sources, tables = map(list, zip(*(unpack_result(s, layer) for s in sources), strict=True))
+    elif all(is_first_level(source) for source in sources):
+        models = [read_first_level(source) for source in sources]
+        sources = [file for files, _, _ in models for file in files]
+        tables = [table for _, table, _ in models]
+        notes = list(dict.fromkeys(note for _, _, found in models for note in found))
+    else:
+        for source in sources:
+            if is_path(source) and Path(source).is_dir():
+                raise InputError(
+                    f"{source} is a folder. Give files, or else only results of betas or features, "
+                    "or only SPM first-level folders. A BIDS folder goes to betas first."
+                )
+        return sources, None, notes
+    single = all("run" in table and table["run"].nunique() == 1 for table in tables)
+    if single and len(tables) > 1:  # Each model calls its one run the first.
+        tables = [table.assign(run=number) for number, table in enumerate(tables, 1)]
+    return sources, pd.concat(tables, ignore_index=True), notes
 
 
 def _read_whole(source: Any, sample_columns: Collection[str]) -> Patterns | None:
@@ -85,15 +117,19 @@ def _read_whole(source: Any, sample_columns: Collection[str]) -> Patterns | None
         return read_gifti(source)
     if is_cifti(source):
         return read_cifti(source)
+    if ends_with(source, ".mat"):
+        return read_dataset(source)
     return None
 
 
 def _read_images(sources: list[Any], mask: Any, regions: Any) -> Patterns:
-    images = [load_volume(source) for source in sources]
+    images = [(load_time_course if ends_with(s, ".vtc") else load_volume)(s) for s in sources]
     space = space_of(images[0])
     everywhere = np.arange(space.size)
     patterns = read_volumes(images, everywhere[_wanted(space, everywhere, mask, regions)])
     tables = [pd.DataFrame(index=range(count_volumes(image))) for image in images]
+    if ends_with(sources[0], ".vtc") and space.world not in _TEMPLATE_WORLDS:
+        patterns = patterns.noting(NATIVE_SPACE)
     return replace(patterns, samples=runs_from_files(tables))
 
 

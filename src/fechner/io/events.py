@@ -38,8 +38,9 @@ def read_events(
     -------
     DataFrame
         ``onset`` and ``duration`` in seconds, ``trial_type`` as text, and the other columns as they
-        came. The index is the row in the source, from 0. ``attrs["left_out"]`` holds the conditions
-        of the rows that were left out, with ``""`` for ``n/a``.
+        came (a ``trial_type`` that is not the target as ``original_trial_type``). The index is the
+        row in the source, from 0. ``attrs["left_out"]`` holds the conditions of the rows that were
+        left out, with ``""`` for ``n/a``.
     """
     table = _as_table(source, tr)
     title = table.attrs.setdefault("source", "The events table")
@@ -66,7 +67,10 @@ def read_events(
         )
     own = {"onset": onsets, "duration": durations, "trial_type": conditions}
     replaced = [found for name in own for found in match(name, table.columns)]
-    events = pd.DataFrame(own, index=table.index).join(table.drop(columns=replaced))
+    others = table.drop(columns=replaced)
+    if target and plain(target) != "trial_type" and has_column(table, "trial_type"):
+        others["original_trial_type"] = labels(table, "trial_type")
+    events = pd.DataFrame(own, index=table.index).join(others)
     events = events.sort_values("onset", kind="stable")
     events.attrs = {"source": title, "left_out": left_out.tolist()}
     return events
@@ -74,7 +78,11 @@ def read_events(
 
 def is_onset_file(source: Any) -> bool:
     """Whether the source is a file of FSL's kind: bare numbers for one condition, or nothing."""
-    if not is_path(source) or ends_with(source, ".prt", ".xlsx") or Path(source).is_dir():
+    if (
+        not is_path(source)
+        or ends_with(source, ".prt", ".xlsx")
+        or Path(source).expanduser().is_dir()
+    ):
         return False
     with reading(source) as path:
         return not any(letter.isalpha() for letter in read_text(path).lower().replace("e", ""))
@@ -97,12 +105,12 @@ def _as_table(source: Any, tr: float | None) -> pd.DataFrame:
         from fechner.io.brainvoyager import read_protocol
 
         return read_protocol(source, tr)
-    if is_path(source) and Path(source).is_dir():
-        files = [path for path in Path(source).glob("[!.]*") if path.is_file()]
+    if is_path(source) and (folder := Path(source).expanduser()).is_dir():
+        files = [path for path in folder.glob("[!.]*") if path.is_file()]
         if not (found := sorted(filter(is_onset_file, files), key=natural)):
             raise InputError(f"{source} holds no three-column onset files.")
         source = found
-    if is_onset_file(source):
+    if is_onset_file(source) and Path(source).expanduser().stat().st_size:
         source = [source]
     if isinstance(source, list | tuple) and source:
         source = name_conditions(list(source))

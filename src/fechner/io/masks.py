@@ -5,11 +5,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fechner.data.columns import codes
 from fechner.data.space import Space
-from fechner.errors import InputError, counted
-from fechner.io.files import expand, is_path, stem
+from fechner.data.volume import Volume
+from fechner.errors import InputError, counted, listing
+from fechner.io.atlas_names import read_region_names
+from fechner.io.brainvoyager import read_volumes_of_interest
+from fechner.io.cosmo import read_neighbourhoods
+from fechner.io.files import ends_with, expand, is_path, stem
 from fechner.io.labels import title_of, values_at
 
 _MOST_REGIONS = 20_000
@@ -17,10 +22,15 @@ _MOST_REGIONS = 20_000
 
 def read_mask(source: Any, space: Space, locations: np.ndarray) -> np.ndarray:
     """Which of the locations the mask covers: those at which it is neither 0 nor NaN."""
-    values = values_at(source, space, locations)
-    if len(values) > 1:
-        raise InputError(f"{title_of(source)} holds {len(values)} maps. A mask has one.")
-    inside = values[0].astype(bool)
+    if (listed := _listed(source, space, locations)) is not None:
+        inside = np.zeros(len(locations), dtype=bool)
+        for members in listed.values():
+            inside[members] = True
+    else:
+        values = values_at(source, space, locations)
+        if len(values) > 1:
+            raise InputError(f"{title_of(source)} holds {len(values)} maps. A mask has one.")
+        inside = values[0].astype(bool)
     if not inside.any():
         raise InputError(
             f"{title_of(source)} is empty, or covers none of the data's "
@@ -36,7 +46,8 @@ def read_regions(
     """For each region, the positions in ``locations`` that it covers, which may be none.
 
     ``sources`` is a label image, several masks (named after their files), a dictionary of masks,
-    or an array with a label for each location of the space. ``names`` is an atlas's name table.
+    an array with a label for each location of the space, or a file that lists regions
+    (BrainVoyager's VOI, CoSMoMVPA's neighbourhoods). ``names`` is an atlas's name table.
     """
     if isinstance(sources, Mapping):
         named = {str(name): source for name, source in sources.items()}
@@ -49,7 +60,12 @@ def read_regions(
     else:
         named = _by_file_name(expand(sources))
     regions: dict[str, np.ndarray] = {}
+    titles = {} if names is None else read_region_names(names)
     for name, source in named.items():
+        prefix = f"{name}:" if len(named) > 1 else ""
+        if (listed := _listed(source, space, locations)) is not None:
+            regions |= {prefix + label: members for label, members in listed.items()}
+            continue
         values = values_at(source, space, locations)
         if len(values) > 1:
             raise InputError(
@@ -57,12 +73,32 @@ def read_regions(
                 "for each region."
             )
         found = _labelled(values[0], source)
-        if len(found) > 1 or (found and values.dtype.kind == "U"):
-            prefix = f"{name}:" if len(named) > 1 else ""
-            regions |= {prefix + label: members for label, members in found.items()}
+        sole_atlas = bool(titles) and len(named) == 1
+        if len(found) > 1 or (found and (values.dtype.kind == "U" or sole_atlas)):
+            if titles and (unnamed := [label for label in found if label not in titles]):
+                raise InputError(
+                    f"{title_of(source)} has the labels {listing(unnamed)}, which --region-names "
+                    "does not name. Check that the table is this atlas's, and counts as it does."
+                )
+            regions |= {prefix + titles.get(label, label): rows for label, rows in found.items()}
         else:
             regions[name] = np.flatnonzero(values[0])
+    if not regions:
+        raise InputError("--regions holds no region.")
     return regions
+
+
+def _listed(source: Any, space: Space, locations: np.ndarray) -> dict[str, np.ndarray] | None:
+    """The positions of regions that a file lists one by one, and that may overlap; else None."""
+    if ends_with(source, ".mat"):
+        listed = read_neighbourhoods(source, space)
+    elif ends_with(source, ".voi") and isinstance(space, Volume):
+        listed = read_volumes_of_interest(source, space)
+    else:
+        return None
+    index = pd.Index(locations)
+    found = {name: index.get_indexer(members) for name, members in listed.items()}
+    return {name: np.sort(positions[positions >= 0]) for name, positions in found.items()}
 
 
 def _by_file_name(sources: list[Any]) -> dict[str, Any]:

@@ -1,0 +1,140 @@
+"""`betas`: from BOLD series and events to one pattern per condition and run, or per trial."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fechner.analyses.analysis import analysis
+from fechner.analyses.betas.estimation import estimate
+from fechner.analyses.betas.model import Model, make_model
+from fechner.analyses.betas.options import BetasOptions
+from fechner.analyses.betas.runs import find_runs
+from fechner.data.patterns import Patterns
+from fechner.data.space import Columns
+from fechner.errors import counted, listing
+from fechner.results.result import Result
+
+INFLATED = 10
+"""The variance inflation from which the report points at an estimate."""
+
+
+@analysis(BetasOptions)
+def betas(data: Any, options: BetasOptions) -> Result:
+    """Estimate run-wise or trial-wise responses. The result is valid data for any analysis.
+
+    Parameters
+    ----------
+    data
+        A BIDS folder with fMRIPrep's derivatives, or one BOLD series for each run.
+    """
+    runs, notes = find_runs(data, options)
+    models = [make_model(run, options) for run in runs]
+    patterns, explained = estimate(models, options)
+    samples, design = patterns.samples, models[0].design
+    noun = patterns.space.noun
+    return Result(
+        summary=[
+            f"Estimated {counted(len(samples), 'pattern')} of {counted(len(explained), noun)}: "
+            f"{counted(samples['condition'].nunique(), 'condition')} in "
+            f"{counted(len(runs), 'run')}, {options.per} by {options.per}.",
+            f"The conditions explain up to {explained.max():.0%} of the variance that drift and "
+            f"confounds leave in a {noun}.",
+        ],
+        methods=_methods(models, options),
+        notes=[*notes, *_design_notes(models, samples), *patterns.notes],
+        tables={"samples": samples, "runs": pd.DataFrame(map(_describe_run, models))},
+        maps={
+            "betas": _as_map(patterns, patterns.values),
+            "explained": _as_map(patterns, explained),
+        },
+        arrays={
+            "design": design.to_numpy(),
+            "design_columns": design.columns.to_numpy(dtype=str),
+            "design_times": design.index.to_numpy(),
+        },
+    )
+
+
+def _as_map(patterns: Patterns, values: np.ndarray) -> Any:
+    """In the input's format. A table keeps a row for each sample, as readers expect."""
+    if isinstance(patterns.space, Columns):
+        full = np.atleast_2d(patterns.space.spread(patterns.locations, values))
+        return pd.DataFrame(full, columns=patterns.space.names.astype(str))
+    return patterns.space.to_map(patterns.locations, values)
+
+
+def _describe_run(model: Model) -> dict[str, Any]:
+    run = model.run
+    return run.labels | {
+        "volumes": len(run.steady),
+        "unsteady": int(np.sum(~run.steady)),
+        "tr": run.tr,
+        "start_time": run.start_time,
+        "events": len(run.events) - model.unseen,
+        "confounds": run.confounds.shape[1],
+        "series": run.title,
+        "events_from": run.events.attrs["source"],
+    }
+
+
+def _design_notes(models: list[Model], samples: pd.DataFrame) -> list[str]:
+    notes = []
+    runs = [model.run for model in models]
+    if unsteady := sum(int(np.sum(~run.steady)) for run in runs):
+        notes.append(f"Left {counted(unsteady, 'non-steady-state volume')} out of the fits.")
+    if unseen := sum(model.unseen for model in models):
+        notes.append(f"Left out {counted(unseen, 'event')} whose response lies outside its run.")
+    if early := [
+        run.labels["run"]
+        for run in runs
+        if (run.events["onset"] + run.events["duration"]).max() < run.tr * len(run.steady) * 0.55
+    ]:
+        notes.append(
+            f"In the runs {listing(early)}, the events end long before the series does. Check the "
+            "TR, and that onsets are in seconds rather than volumes."
+        )
+    present = samples.groupby("condition")["run"].nunique()
+    if len(partial := present.index[present < len(runs)]):
+        notes.append(f"The conditions {listing(partial)} do not occur in every run.")
+    if len(poor := samples["condition"][samples["variance_inflation"] > INFLATED]):
+        notes.append(
+            f"{counted(len(poor), 'estimate')} (of {listing(poor.unique(), 4)}) overlap with the "
+            f"rest of the model so much that their variance is inflated over {INFLATED}-fold."
+        )
+    return notes
+
+
+def _methods(models: list[Model], options: BetasOptions) -> str:
+    runs = [model.run for model in models]
+
+    def values(name: str) -> str:
+        return " or ".join(sorted({f"{getattr(run, name):g}" for run in runs}))
+
+    if options.per == "run":
+        estimates = "Each condition's response was estimated in each run"
+    elif options.separate:
+        estimates = (
+            "Each trial's response was estimated in a model of its own, with one further regressor "
+            "for the other trials of each condition (least squares separate),"
+        )
+    else:
+        estimates = "All trials of a run were estimated in one model (least squares all)"
+    confounds = list(dict.fromkeys(name for run in runs for name in run.confounds))
+    nuisance = ["a constant"]
+    nuisance += [f"cosines up to {options.high_pass:g} Hz"] * (options.high_pass > 0)
+    nuisance += [f"{counted(len(confounds), 'confound')} ({listing(confounds, 24)})"] * bool(
+        confounds
+    )
+    sentences = [
+        f"We modelled {counted(len(runs), 'run')} (TR {values('tr')} s), taking each volume to "
+        f"stand for the moment {values('start_time')} s after its start. Events were convolved "
+        f"with the {'SPM' if options.hrf == 'spm' else 'Glover'} haemodynamic response in nilearn.",
+        f"{estimates} by ordinary least squares, beside {', '.join(nuisance[:-1])}"
+        f"{' and ' * (len(nuisance) > 1)}{nuisance[-1]}.",
+    ]
+    if not all(run.steady.all() for run in runs):
+        sentences.append("Non-steady-state volumes were left out of the fit.")
+    if options.units == "percent":
+        sentences.append("Estimates are in percent of the run's mean signal.")
+    return " ".join(sentences)

@@ -1,0 +1,47 @@
+"""The sample table: what each estimate stands for."""
+
+import numpy as np
+import pandas as pd
+
+from fechner.analyses.betas.runs import Run
+from fechner.data.columns import codes, labels, parse_numbers, plain
+
+_OWN = ("condition", "run", "session", "trials", "variance_inflation")
+
+
+def describe_trials(run: Run, seen: np.ndarray) -> pd.DataFrame:
+    """A row for each seen event, with all of its columns."""
+    events = run.events[seen]
+    conditions = labels(events, "trial_type")
+    table = {"condition": conditions, **run.labels}
+    for name in events.columns.drop("trial_type"):
+        title = "trial_type" if name == "original_trial_type" else str(name)
+        if plain(title) in _OWN:  # The events' own column of that name stays, if it says more.
+            if np.all(labels(events, str(name)) == np.asarray(table.get(plain(title)), dtype=str)):
+                continue
+            title = f"event_{title}"
+        table[title] = _typed(events, name)
+    return pd.DataFrame(table)
+
+
+def describe_conditions(run: Run, seen: np.ndarray) -> pd.DataFrame:
+    """A row for each condition: the mean of its events' numbers, and any text that they share."""
+    trials = describe_trials(run, seen).drop(columns="onset")
+    groups = trials.groupby(codes(trials["condition"].to_numpy(dtype=str))[1])
+    table = groups.first()
+    for name in trials.columns.drop(["condition", *run.labels]):
+        if pd.api.types.is_numeric_dtype(trials[name]):
+            table[name] = groups[name].mean()
+        else:
+            table[name] = table[name].where(groups[name].nunique() == 1)
+    table.insert(1 + len(run.labels), "trials", groups.size())
+    return table.reset_index(drop=True)
+
+
+def _typed(events: pd.DataFrame, name: str) -> np.ndarray:
+    """A column as numbers if it holds them, or else as text. ``007`` is a name."""
+    values, is_text = parse_numbers(events[name])
+    text = pd.Series(labels(events, str(name)))
+    if is_text.any() or text.str.match(r"0\d|\d{16}|\d{1,3},\d{3}$").any():
+        return text.mask(text == "").to_numpy()
+    return values

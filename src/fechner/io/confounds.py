@@ -1,0 +1,125 @@
+"""Nuisance time series: fMRIPrep's tables, motion parameters and BrainVoyager's design files."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fechner.data.columns import match, numbers
+from fechner.errors import InputError, alternatives
+from fechner.io.brainvoyager import read_predictors
+from fechner.io.files import ends_with, is_path, reading, stem
+from fechner.io.tables import read_table, read_text
+
+_MOTION = [f"{kind}_{axis}" for kind in ("trans", "rot") for axis in "xyz"]
+_SETS = {
+    "none": [],
+    "motion6": _MOTION,
+    "motion12": [name + ending for ending in ("", "_derivative1") for name in _MOTION],
+    "motion24": [
+        name + ending
+        for ending in ("", "_derivative1", "_power2", "_derivative1_power2")
+        for name in _MOTION
+    ],
+    "tissue": ["csf", "white_matter"],
+}
+_UNSTEADY = "non_steady_state_outlier*"
+_OUTLIERS = "motion_outlier*"
+
+
+@dataclass(frozen=True, eq=False)
+class Confounds:
+    """One run's nuisance time series.
+
+    Attributes
+    ----------
+    values : DataFrame
+        A row for each volume, complete.
+    unsteady : (volumes,) bool
+        The volumes that were taken before the signal had settled.
+    title : str
+        What to call them in a message.
+    filled : bool
+        Whether any column lacked its first value.
+    """
+
+    values: pd.DataFrame
+    unsteady: np.ndarray
+    title: str
+    filled: bool
+
+
+def read_confounds(source: Any, columns: Sequence[str] = ()) -> Confounds:
+    """Read a table with a row per volume, with or without a header, or an array or SDM file.
+
+    ``columns`` are names, patterns such as ``a_comp_cor_0[0-5]``, or the sets ``motion6``,
+    ``motion12``, ``motion24``, ``tissue`` and ``none``. By default, fMRIPrep's tables give
+    ``motion12``, and other tables all their columns.
+
+    A derivative has no first value, and takes its second. Values may also be missing at
+    non-steady-state volumes, which no model uses. Any other gap is refused.
+    """
+    table = _as_table(source).rename(
+        columns=lambda name: str(name + 1 if type(name) is int else name)
+    )
+    title = table.attrs.setdefault("source", "The table of confounds")
+    names = list(table.columns)
+    flags = [name for name in names if fnmatchcase(name, _UNSTEADY)]
+    unsteady = np.zeros(len(table), dtype=bool)
+    for name in flags:
+        unsteady |= numbers(table, name, complete=True) != 0
+    if columns:
+        chosen = [name for wanted in columns for name in _expand(wanted, names, title)]
+    elif _from_fmriprep(source, names):
+        chosen = [name for name in _SETS["motion12"] if name in names]
+    else:
+        chosen = names
+
+    values, filled = {}, False
+    for name in [name for name in dict.fromkeys(chosen) if name not in flags]:
+        series = numbers(table, name).copy()
+        gaps = ~np.isfinite(series) & ~unsteady
+        for row in np.flatnonzero(gaps[1:]) + 1:
+            raise InputError(
+                f"{title}, column {name!r}, row {row + 1}: the value is n/a, which only the first "
+                "row may be. Fill it in, or choose other --confound-columns."
+            )
+        if gaps[0]:
+            series[0], filled = series[min(1, len(series) - 1)], True
+        values[name] = np.where(np.isfinite(series), series, 0)
+    return Confounds(pd.DataFrame(values, index=table.index), unsteady, title, filled)
+
+
+def _as_table(source: Any) -> pd.DataFrame:
+    if ends_with(source, ".sdm"):
+        return read_predictors(source)
+    if isinstance(source, np.ndarray) and source.ndim in (1, 2):
+        return pd.DataFrame(source)
+    if ends_with(source, ".txt", ".par", ".1d"):
+        with reading(source) as path, suppress(ValueError):  # Unless it is bare numbers.
+            lines = [line for line in read_text(path).splitlines() if line.split("#")[0].strip()]
+            table = pd.DataFrame(np.loadtxt(lines or ["empty"], ndmin=2))
+            table.attrs["source"] = str(path)
+            return table
+    return read_table(source, header=None)
+
+
+def _from_fmriprep(source: Any, names: list[str]) -> bool:
+    """Whether the table offers hundreds of confounds to choose from, and is no one's choice."""
+    named_so = is_path(source) and "desc-confounds" in stem(source)
+    return set(_MOTION) <= set(names) and (named_so or {"dvars", "std_dvars"} <= set(names))
+
+
+def _expand(wanted: str, names: list[str], title: str) -> list[str]:
+    if wanted in _SETS and wanted not in names:
+        return [name for member in _SETS[wanted] for name in _expand(member, names, title)]
+    found = match(wanted, names) or [name for name in names if fnmatchcase(name, wanted)]
+    if not found and wanted != _OUTLIERS:  # A run without outliers has no such column.
+        raise InputError(
+            f"{title} has no column {wanted!r}. {alternatives(wanted, [*_SETS, *names])}"
+        )
+    return found
