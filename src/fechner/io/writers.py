@@ -65,7 +65,6 @@ def read_written_table(path: Path, types: list[str]) -> pd.DataFrame:
         na_values=["n/a"],
         keep_default_na=False,
         skip_blank_lines=False,
-        float_precision="round_trip",
     )
     guard = "^'" + _FORMULA.removeprefix("^")
     for name in table.columns[[kind == "str" for kind in types]]:

@@ -2,7 +2,8 @@
 
 from typing import Any, TypeAlias
 
-from array_api_compat import array_namespace, device
+import numpy as np
+from array_api_compat import array_namespace, device, is_torch_array
 
 Array: TypeAlias = Any
 """An array of any library that follows the array API."""
@@ -13,6 +14,11 @@ _LEAF = 8
 def like(values: Any, model: Array, dtype: Any = None) -> Array:
     """Values as an array of the model's library and device, and by default of its type."""
     return array_namespace(model).asarray(values, dtype=dtype or model.dtype, device=device(model))
+
+
+def to_host(a: Array) -> np.ndarray:
+    """An array of any library and device, in NumPy."""
+    return np.asarray(a.cpu() if is_torch_array(a) else a)
 
 
 def identity(size: int, model: Array) -> Array:

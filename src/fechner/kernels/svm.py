@@ -3,10 +3,10 @@
 from itertools import combinations
 
 import numpy as np
-from array_api_compat import array_namespace, to_device
+from array_api_compat import array_namespace
 
 from fechner.kernels.holdout import Holdout, pack
-from fechner.kernels.linalg import Array, apply_linear, like
+from fechner.kernels.linalg import Array, apply_linear, like, to_host
 from fechner.kernels.svm_dual import compress, solve_dual
 
 
@@ -61,7 +61,7 @@ def _fit_pairs(x: Array, labels: Array, bounds: Array) -> tuple[Array, Array]:
     folds = bounds.shape[0]
     signs = labels @ like(_contests(labels.shape[-1]), x)
     signed = xp.reshape(bounds[..., None] * signs, (folds, samples, -1))
-    member = np.from_dlpack(to_device(xp.reshape(signs, (samples, -1)).mT != 0, "cpu"))
+    member = to_host(xp.reshape(signs, (samples, -1)).mT != 0)
     positions, _ = pack(member)
     contests, slots = positions.shape
 

@@ -62,7 +62,7 @@ def group(data: Any, options: GroupOptions) -> Result:
     if resampling.exhaustive:
         smallest = (1 if effect.sign else 2) / len(resampling)
         notes.append(
-            f"All {len(resampling):,} resamplings were enumerated: p cannot be below {smallest:.3g}."
+            f"All {len(resampling):,} resamplings were enumerated: p is at least {smallest:.3g}."
         )
 
     # Figures and sentences mark what is significant under the chosen correction.

@@ -66,7 +66,7 @@ def read_subjects(first: Any, second: Any, key: str | None) -> tuple[list[Subjec
 
 
 def pair_up(first: list[Subject], second: list[Subject]) -> list[Subject]:
-    """The second set in the first's order: by the ``sub-`` labels in their paths, if all have one."""
+    """The second set in the first's order: by the ``sub-`` label in each path, if any."""
     if len(first) != len(second):
         raise InputError(
             f"--paired needs equal sets, and has {len(first)} and {len(second)} results."
@@ -94,7 +94,7 @@ def line_up(subjects: list[Subject]) -> tuple[pd.DataFrame, np.ndarray]:
 
 
 def read_pools(subjects: list[Subject], centres: pd.DataFrame, memory: float) -> Pools:
-    """The subjects' real and null maps, in a temporary file if they exceed half of ``memory`` GB."""
+    """The subjects' real and null maps, in a temporary file if over half of ``memory`` GB."""
     starts = np.cumsum([0, *(subject.relabelings + 1 for subject in subjects)])
     shape = int(starts[-1]), len(centres)
     maps = (

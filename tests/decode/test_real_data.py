@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+
+import fechner
+
+CATEGORIES = ["face", "house", "shoe", "cat", "scissors", "scrambledpix", "bottle", "chair"]
+
+
+@pytest.fixture
+def haxby(real_data, command):
+    def decode(*options):
+        folder = real_data / "haxby2001"
+        inputs = [
+            folder / "bold.nii.gz",
+            "--samples",
+            folder / "samples.tsv",
+            "--mask",
+            folder / "mask.nii.gz",
+        ]
+        assert (
+            command("decode", *inputs, "--detrend", "--scale", "run", "--out", "out", *options)[0]
+            == 0
+        )
+        return fechner.load("out")
+
+    return decode
+
+
+@pytest.mark.parametrize(
+    ("classes", "classifier", "expected"),
+    [(CATEGORIES[:2], "svm", 0.9861), (CATEGORIES, "svm", 0.5926), (CATEGORIES, "lda", 0.707)],
+)
+def test_haxby_slice(haxby, classes, classifier, expected):
+    result = haxby("--classes", *classes, "--classifier", classifier, "--permutations", 0)
+    assert result.tables["scores"]["accuracy"][0] == pytest.approx(expected, abs=0.002)
+
+
+def test_haxby_searchlight(haxby, open_report):
+    result = haxby("--classes", "face", "house", "--radius", 9)
+    assert np.nanmin(result.maps["p_fwe"].get_fdata()) < 0.005
+    assert "1,000 random relabelings" in open_report("out")
+
+
+@pytest.mark.parametrize(("classifier", "expected"), [("svm", 0.8021), ("lda", 0.876)])
+def test_haxby_ventral_temporal(real_data, classifier, expected):
+    folder = real_data / "haxby2001" / "vt"
+    result = fechner.decode(
+        folder / "patterns.npy",
+        samples=folder / "samples.tsv",
+        scale="run",
+        classifier=classifier,
+        permutations=0,
+    )
+    assert result.tables["scores"]["accuracy"][0] == pytest.approx(expected, abs=0.003)
+
+
+def test_connolly_whole_brain_with_a_flipped_mask(real_data):
+    folder = real_data / "connolly2012_ak6" / "s01"
+    data, samples = sorted(folder.glob("glm_*")), {"condition": list(range(6)) * 2}
+    result = fechner.decode(
+        data, samples=samples, mask=folder / "brain_mask.nii.gz", radius=9, permutations=20
+    )
+    accuracy = result.maps["accuracy"]
+    assert not any("Dropped" in note for note in result.notes)
+    assert np.nanmean(fechner.read_patterns(accuracy, mask=folder / "vt_mask.nii.gz").values) > 1 / 3
+    assert np.array_equal(
+        np.isfinite(accuracy.get_fdata()).ravel(order="F"),
+        fechner.read_patterns(data).values.any(axis=0),
+    )
+
+
+def test_eeg_generalisation(real_data):
+    result = fechner.decode(
+        real_data / "eeglab_attention_rt" / "derived-epo.fif", generalise=True, permutations=20
+    )
+    assert len(result.tables["scores"]) == 129**2
+    assert result.tables["scores"]["accuracy"].mean() == pytest.approx(0.5, abs=0.06)
+    assert any("EOG1" in note for note in result.notes)
