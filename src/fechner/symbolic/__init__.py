@@ -1,6 +1,6 @@
 """Symbolic regression by genetic programming.
 
-`SymbolicRegressor` is imported when first used: saved equations need neither Numba nor scikit-learn.
+`SymbolicRegressor` loads when first used: saved equations need neither Numba nor scikit-learn.
 """
 
 from importlib import import_module

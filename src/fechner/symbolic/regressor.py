@@ -15,11 +15,13 @@ from fechner.symbolic.buffers import ERROR, FITNESS
 from fechner.symbolic.equation import Equation, Node
 from fechner.symbolic.problem import Problem
 from fechner.symbolic.search import Outcome, search, unbeaten
-from fechner.symbolic.settings import Settings, find_settings
-
-MOST_RESTARTS = 10_000
-MOST_EFFORT = 10_000
-_LARGEST_VALUE = 1e150
+from fechner.symbolic.settings import (
+    LARGEST_VALUE,
+    MOST_EFFORT,
+    MOST_RESTARTS,
+    Settings,
+    find_settings,
+)
 
 
 class SymbolicRegressor(RegressorMixin, BaseEstimator):
@@ -27,12 +29,14 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
 
     Parameters
     ----------
-    preset : {"default", "paper"} or Settings
-        ``"paper"`` is Table I of Jackson, Hughes & Daley (2018).
+    preset : {"default", "diverse", "paper"} or Settings
+        ``"diverse"`` suits an ensemble. ``"paper"`` is Table I of Jackson, Hughes & Daley (2018).
     effort : float
         A factor on the number of children that each restart breeds.
     restarts : int
         Independent searches.
+    ensemble : bool
+        Predict with the mean of all restarts' equations, in place of the best one.
     max_size : int, optional
         The largest `Equation.size`, in place of the preset's.
     margin : float
@@ -45,7 +49,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
     Attributes
     ----------
     equation_ : Equation
-        The one that predicts: the best of all restarts, after the preset's parsimony.
+        The best of all restarts, after the preset's parsimony.
     equations_ : list of Equation
         The best of each restart.
     front_ : DataFrame
@@ -60,21 +64,23 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         preset: str | Settings = "default",
         effort: float = 1.0,
         restarts: int = 4,
+        ensemble: bool = False,
         max_size: int | None = None,
         margin: float = 0.5,
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:
         self.preset, self.effort, self.restarts, self.max_size = preset, effort, restarts, max_size
-        self.margin, self.random_state, self.n_jobs = margin, random_state, n_jobs
+        self.ensemble, self.margin = ensemble, margin
+        self.random_state, self.n_jobs = random_state, n_jobs
 
     def fit(self, X: Any, y: Any) -> Self:
         """Search for equations that give y, shape (rows,), from X, shape (rows, columns)."""
         settings = self._settings()
         x, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
         y = y.astype(float)
-        if (largest := max(np.abs(x).max(), np.abs(y).max())) > _LARGEST_VALUE:
-            raise InputError(f"The data reach {largest:g}. Scale them to below {_LARGEST_VALUE:g}.")
+        if (largest := max(np.abs(x).max(), np.abs(y).max())) > LARGEST_VALUE:
+            raise InputError(f"The data reach {largest:g}. Scale them to below {LARGEST_VALUE:g}.")
         constant = self._constant(y)
         self.equation_, self.equations_, self.evaluations_ = constant, [constant] * self.restarts, 0
         front = [constant]
@@ -89,9 +95,11 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """The chosen equation's prediction for each row. It is always finite."""
+        """A finite prediction for each row, from that row alone."""
         check_is_fitted(self)
-        return self.equation_.predict(validate_data(self, X, dtype=np.float64, reset=False))
+        x = validate_data(self, X, dtype=np.float64, reset=False)
+        equations = self.equations_ if self.ensemble else [self.equation_]
+        return np.asarray(sum(equation.predict(x) for equation in equations)) / len(equations)
 
     def _settings(self) -> Settings:
         limits = {

@@ -9,6 +9,9 @@ from fechner.symbolic.nodes import SCALING_NODES
 MOST_NODES = 1000
 LARGEST_SIZE = 2000
 LARGEST_POPULATION = 100_000
+MOST_RESTARTS = 10_000
+MOST_EFFORT = 10_000
+LARGEST_VALUE = 1e100
 
 
 class Settings(NamedTuple):
@@ -101,6 +104,7 @@ _LIMITS: dict[str, tuple[float, float]] = {
 
 PRESETS = {
     "default": Settings(),
+    "diverse": Settings(migrations=3, breadth=0.02),
     "paper": Settings(
         islands=7,
         population=101,
@@ -119,7 +123,10 @@ PRESETS = {
         parsimony=0.0,
     ),
 }
-"""``paper`` is Table I of Jackson, Hughes & Daley (2018). Their program counts the table's 1,000
+"""``diverse`` stops early and picks variables almost blindly, so that its restarts err in different
+ways and their mean generalises.
+
+``paper`` is Table I of Jackson, Hughes & Daley (2018). Their program counts the table's 1,000
 generations as offspring per island, and so does this."""
 
 
