@@ -1,0 +1,86 @@
+"""Several feature spaces in one model, and the variance that each alone explains."""
+
+import numpy as np
+import pandas as pd
+
+from fechner.analyses.encode.findings import Findings
+from fechner.engine.workers import run_tasks
+from fechner.errors import InputError, alternatives, listing
+from fechner.kernels.banded import band_weights
+from fechner.measures.encoding import Selection, held_out_r, offers
+from fechner.results.effect import Effect
+
+
+def read_bands(terms: tuple[str, ...], layers: list[str]) -> dict[str, list[str]]:
+    """Each band's layers, from terms such as ``early=layer1+layer2``, a layer or a source."""
+    bands: dict[str, list[str]] = {}
+    for term in terms:
+        name, _, listed = term.partition("=") if term not in layers else (term, "", "")
+        members = []
+        for word in [term] if term in layers else (listed or name).split("+"):
+            named = [layer for layer in layers if layer == word or layer.startswith(f"{word}:")]
+            if not named:
+                raise InputError(
+                    f"--bands names no layer with {word!r}. {alternatives(word, layers)}"
+                )
+            members += named
+        taken = [layer for band in bands.values() for layer in band]
+        if name in bands or len({*taken, *members}) < len(taken) + len(members):
+            raise InputError(f"--bands repeats a name or a layer in {term!r}. Use each once.")
+        bands[name] = members
+    return bands
+
+
+def add_bands(found: Findings, members: dict[str, list[str]]) -> None:
+    """The table ``partition``. One search over weights serves the joint model and smaller ones."""
+    design, count = found.design, len(members)
+    folds, responses, layers = design.folds, design.responses, design.activations.layers
+    bands = design.stimulation.banded(
+        [[layers[name] for name in each] for each in members.values()]
+    )
+    weights = band_weights(count, seed=found.options.seed)
+    alone = np.eye(count, dtype=bool)
+    allowed = np.vstack([np.ones(count, dtype=bool), ~alone, alone])
+    models = [Selection.for_folds(folds, responses.shape[1]) for _ in allowed]
+
+    def search(row: np.ndarray) -> None:
+        for fold, number, offer in offers(bands, row[None], responses, folds):
+            for model, usable in zip(models, allowed, strict=True):
+                if not row[~usable].any():
+                    model[fold].consider(offer, number)
+
+    # The candidates update the same selections, so they run in turn and share out the threads.
+    scaled = list(weights / bands.variances)
+    list(run_tasks(search, scaled, found.options.compute, title="Bands", memory=1e18))
+    r = np.array([held_out_r(model, responses, folds).mean(axis=0) for model in models])
+    joint, without, single = np.split(r * np.abs(r), [1, 1 + count])
+    unique = joint - without
+    shared = joint[0] - unique.sum(axis=0)
+    found.add_units(
+        banded_r=r[0], **{f"unique_{name}": u for name, u in zip(members, unique, strict=True)}
+    )
+    found.add_units(shared=shared)
+    table = found.result.tables["partition"] = pd.DataFrame(
+        {
+            "region": region,
+            "band": band,
+            "alone": single[number, units].mean(),
+            "unique": unique[number, units].mean(),
+            "shared": shared[units].mean(),
+            "joint": joint[0, units].mean(),
+        }
+        for region, units in found.by_region()
+        for number, band in enumerate(members)
+    )
+    for band, part in table.groupby("band", sort=False):
+        found.result.effects[f"unique_{band}"] = Effect(
+            "uniquely explained variance", part["unique"].to_numpy(), found.regions.centres
+        )
+    shares = ", ".join(f"{u.mean():.3f} to {n}" for n, u in zip(members, unique, strict=True))
+    found.tell(
+        f"The bands {listing(members)} were also fitted together by banded ridge regression, each "
+        f"{design.noun} choosing among {len(weights)} weightings on training data. A band's unique "
+        "variance is the loss in signed squared test r when the model is refitted without it.",
+        f"Together the bands explain {joint.mean():.3f} of the variance. Unique are {shares}; "
+        f"{shared.mean():.3f} is shared.",
+    )

@@ -1,0 +1,121 @@
+"""The layers of activations: from images and a model, or as users have computed them."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fechner.analyses.encode.options import EncodeOptions
+from fechner.analyses.encode.responses import open_array
+from fechner.data.columns import has_column, labels
+from fechner.errors import InputError, listing
+from fechner.io.arrays import read_feature_table
+from fechner.io.files import ends_with, expand, is_path, stem
+from fechner.io.results import is_result
+from fechner.io.tables import TABLE_ENDINGS
+from fechner.results.folder import read_result
+from fechner.vision.extract import Activations
+from fechner.vision.model import choose_layers
+
+_COLUMNS_COMPARED_FIRST = 64
+
+
+def read_features(options: EncodeOptions) -> tuple[Activations, bool]:
+    """All the sources of ``--features`` as one, and whether they were computed from images.
+
+    Rows that nothing names have no ``names``.
+    """
+    given = options.features
+    if isinstance(given, Mapping):
+        sources = {str(name): source for name, source in given.items()}
+    else:
+        items = expand(given)
+        titles = [stem(s) if is_path(s) else f"features{n}" for n, s in enumerate(items, 1)]
+        if len(set(titles)) < len(titles):
+            titles = [str(item) for item in items]
+        sources = dict(zip(titles, items, strict=True))
+    if not sources:
+        raise InputError("--features is empty. Give at least one array, table or folder.")
+    parts = {title: _read(source, title, options.stimulus) for title, source in sources.items()}
+    first = next(iter(parts.values()))
+    layers, extents = {}, {}
+    for title, part in parts.items():
+        if bool(part.names) != bool(first.names):
+            raise InputError(
+                "Some of the --features name their stimuli and some do not, so their rows cannot "
+                f"be matched. Give the arrays as tables with a column {options.stimulus!r}."
+            )
+        rows = (
+            None if part.names == first.names else part.positions(first.names, "The first source")
+        )
+        for layer, values in part.layers.items():
+            name = f"{title}:{layer}" if len(parts) > 1 and layer != title else layer
+            layers[name] = values if rows is None else values[rows]
+            extents[name] = part.extents.get(layer, (0.0, 1.0))
+    chosen = choose_layers(options.layers, list(layers), "--features")
+    layers = {name: _checked(layers[name], name) for name in chosen}
+    if len({len(values) for values in layers.values()}) > 1:
+        sizes = listing(f"{name}: {len(values):,}" for name, values in layers.items())
+        raise InputError(
+            f"The layers have different numbers of rows ({sizes}). Give them the same."
+        )
+    computed = any(is_result(s) or isinstance(s, Activations) for s in sources.values())
+    return replace(first, layers=layers, extents=extents), computed
+
+
+def _read(source: Any, title: str, stimulus: str) -> Activations:
+    if isinstance(source, Activations):
+        return source
+    if is_result(source):
+        return _of_result(source)
+    if isinstance(source, pd.DataFrame) or ends_with(source, *TABLE_ENDINGS):
+        table = read_feature_table(source, [stimulus])
+        named = has_column(table.samples, stimulus)
+        names = tuple(labels(table.samples, stimulus, complete=True).tolist()) if named else ()
+        if len(set(names)) < len(names):
+            twice = pd.Index(names)[pd.Index(names).duplicated()][0]
+            raise InputError(f"The features {title!r} have two rows for {twice!r}. Keep one.")
+        return Activations(names, {title: table.values})
+    if is_path(source) and Path(source).is_dir():
+        raise InputError(f"{source} is no result of `features`. For images, use --images.")
+    return Activations((), {title: open_array(source)})
+
+
+def _of_result(source: Any) -> Activations:
+    result = read_result(source) if is_path(source) else source
+    if result.analysis != "features":
+        raise InputError(f"--features is a result of {result.analysis}, and should be of features.")
+    names = tuple(result.tables["samples"]["stim_file"])
+    return Activations(names, {n: result.arrays[n] for n in result.tables["layers"]["layer"]})
+
+
+def _checked(values: np.ndarray, name: str) -> np.ndarray:
+    """A layer as maps, if it has four axes, or else as (rows, features)."""
+    if values.dtype.kind not in "biuf" or not values.size or not values.ndim:
+        raise InputError(
+            f"Layer {name!r} has shape {values.shape} and type {values.dtype}. Give numbers, of "
+            "shape (stimuli, features) or (stimuli, maps, height, width)."
+        )
+    axes = tuple(range(1, values.ndim))
+    finite = np.isfinite(values.min(axis=axes)) & np.isfinite(values.max(axis=axes))
+    if not finite.all():
+        raise InputError(
+            f"Layer {name!r} has NaN or infinity in row {finite.argmin() + 1}. Fill it in."
+        )
+    return values if values.ndim == 4 else values.reshape(len(values), -1)
+
+
+def equal_rows(layers: Mapping[str, np.ndarray]) -> np.ndarray:
+    """For each row, the first row that equals it in every layer, which is often itself."""
+    flat = [values.reshape(len(values), -1) for values in layers.values()]
+    glimpses = np.hstack([x[:, :: 1 + x.shape[1] // _COLUMNS_COMPARED_FIRST] for x in flat])
+    firsts = np.arange(len(glimpses))
+    seen: dict[bytes, int] = {}
+    for row in np.flatnonzero(pd.Series([g.tobytes() for g in glimpses]).duplicated(keep=False)):
+        digest = hashlib.sha256(b"".join(x[row].tobytes() for x in flat)).digest()
+        firsts[row] = seen.setdefault(digest, row)
+    return firsts

@@ -1,0 +1,132 @@
+"""Which stimulus each response belongs to, and which responses are repeats of each other."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from fechner.analyses.encode.layers import equal_rows, read_features
+from fechner.analyses.encode.options import EncodeOptions
+from fechner.analyses.encode.responses import POSITION, open_array
+from fechner.data.columns import has_column, labels
+from fechner.data.patterns import Patterns
+from fechner.errors import InputError, counted
+from fechner.io.files import ends_with
+from fechner.io.images import match_names, read_images
+from fechner.vision.extract import Activations, extract
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    """What was shown at each presentation, or during each volume of a time series.
+
+    Attributes
+    ----------
+    activations : Activations
+    shown : (presentations, rows) sparse float32
+        Averages the rows of the activations. A blank has no entry.
+    stimuli : (presentations,) int
+        Equal for equal stimuli, and -1 for a blank.
+    notes : tuple of str
+    """
+
+    activations: Activations
+    shown: sparse.csr_array
+    stimuli: np.ndarray
+    notes: tuple[str, ...] = ()
+
+
+def read_schedule(patterns: Patterns, runs: np.ndarray, options: EncodeOptions) -> Schedule:
+    """Match the responses with the stimuli, and only then run the model."""
+    if options.images is None:
+        activations, computed = read_features(options)
+        rows = len(next(iter(activations.layers.values())))
+        shown, given, notes = _match(patterns, runs, activations.names, rows, options)
+    else:
+        source = options.images
+        images = read_images(open_array(source) if ends_with(source, ".npy") else source)
+        shown, given, notes = _match(patterns, runs, images.names, len(images), options)
+        settings = {name: getattr(options, name) for name in ("layers", "pool", "cache", "seed")}
+        activations = extract(images, options.model, compute=options.compute, **settings)
+        computed = True
+    schedule = Schedule(activations, shown, given, tuple(notes))
+    if given.max() >= 0 and not computed:
+        return schedule
+    # Equal stimuli get equal sums of their rows' random marks, however many frames they span.
+    marks = np.random.default_rng(0).random(shown.shape[1])[equal_rows(activations.layers)]
+    stimuli = np.where(np.diff(shown.indptr) > 0, pd.factorize(shown @ marks)[0], -1)
+    if (twins := len(np.unique(given)) - len(np.unique(stimuli))) > 0:
+        notes.append(
+            f"{counted(twins, 'image')} had the same activations as another, and counted as its "
+            "repeat."
+        )
+    return replace(schedule, stimuli=stimuli, notes=tuple(notes))
+
+
+def _match(
+    patterns: Patterns, runs: np.ndarray, names: tuple[str, ...], rows: int, options: EncodeOptions
+) -> tuple[sparse.csr_array, np.ndarray, list[str]]:
+    """The rows that each sample saw; its stimulus, or all -1 if nothing says; and notes."""
+    samples, notes = patterns.samples, []
+    given = np.full(len(samples), -1)
+    if options.frame_rate and options.tr:
+        return _frames(runs, options.tr * options.frame_rate, rows), given, notes
+    cells = None
+    if has_column(samples, options.stimulus) or options.stimulus != "stim_file":
+        cells = labels(samples, options.stimulus)
+        given = np.where(cells == "", -1, pd.factorize(cells)[0])
+        if given.max() < 0:
+            raise InputError(f"The column {options.stimulus!r} is empty. Name the stimuli in it.")
+    if cells is not None and names:
+        row = np.full(len(cells), -1)
+        row[given >= 0] = match_names(cells[given >= 0], names, "The sample table")
+        given = row
+    elif options.axes:
+        row = samples[POSITION].to_numpy()
+        _check_rows(rows, samples.attrs["stimuli"], "places on the stimulus axis")
+        given = row if cells is None else given
+        if names:
+            notes.append(
+                "The stimulus axis was taken to follow the stimuli's own order, from "
+                f"{names[0]!r} to {names[-1]!r}. To match by name, give --samples."
+            )
+    elif names and names != tuple(map(str, range(1, rows + 1))):
+        raise InputError(
+            f"Nothing says which stimulus each sample saw. Give --samples with a column "
+            f"{options.stimulus!r} of names such as {names[0]!r}, or describe an array with --axes."
+        )
+    else:
+        _check_rows(rows, len(samples), "samples")
+        row = np.arange(rows)
+    seen = np.flatnonzero(row >= 0)
+    entries = np.ones(len(seen), dtype=np.float32), (seen, row[seen])
+    return sparse.csr_array(entries, shape=(len(row), rows)), given, notes
+
+
+def _check_rows(rows: int, expected: int, noun: str) -> None:
+    if rows != expected:
+        raise InputError(
+            f"There are {rows:,} images or rows of features, and {expected:,} {noun}. Give one for "
+            "each, or name the stimuli in a column 'stim_file' of both. For the frames of a film, "
+            "give --tr and --frame-rate."
+        )
+
+
+def _frames(runs: np.ndarray, per_sample: float, rows: int) -> sparse.csr_array:
+    """Each volume as the mean of the frames that it overlaps. Runs follow each other in the rows."""
+    volumes = np.bincount(runs)
+    frames = np.rint(volumes * per_sample).astype(int)
+    if frames.sum() != rows or not frames.all():
+        raise InputError(
+            f"{len(runs):,} volumes at {per_sample:g} frames each need {frames.sum():,} frames, and "
+            f"there are {rows:,}. Check --tr and --frame-rate, and trim each run's frames to its "
+            "volumes."
+        )
+    blocks = []
+    for length, count in zip(volumes, frames, strict=True):
+        # In ticks of 1 / (length × count) of the run, every edge is a whole number.
+        edges = np.union1d(np.arange(length + 1) * count, np.arange(count + 1) * length)
+        cells = edges[:-1] // count, edges[:-1] // length
+        blocks.append(sparse.csr_array(((np.diff(edges) / count).astype(np.float32), cells)))
+    return sparse.csr_array(sparse.block_diag(blocks))

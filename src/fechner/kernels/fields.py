@@ -1,0 +1,60 @@
+"""Gaussian receptive fields, fitted to the energy of a model's weights at each place."""
+
+import numpy as np
+
+_PLACES = 49
+_SIZES = np.geomspace(0.02, 0.5, 20)
+_UNITS_AT_ONCE = 1024
+
+
+def gaussians(centres: np.ndarray, places: np.ndarray, size: float) -> np.ndarray:
+    """Profiles of height 1 and standard deviation ``size``, shape (centres, places)."""
+    profiles = np.exp(-0.5 * ((centres[:, None] - places) / size) ** 2)
+    return np.where(profiles > 1e-12, profiles, 0)
+
+
+def fit_fields(
+    energy: np.ndarray, variance: np.ndarray, rows: np.ndarray, columns: np.ndarray
+) -> np.ndarray:
+    """Fit ``energy ≈ variance × (floor + height × Gaussian²)`` by a search over a fine grid.
+
+    Noise alone gives weights in proportion to the features' variance, which is the floor. The
+    Gaussian is squared because the energy is.
+
+    Parameters
+    ----------
+    energy : (units, height, width) float
+        Squared weights, summed over maps.
+    variance : (height, width) float
+    rows, columns : (height,) and (width,) float
+        Where the cells lie, as fractions of the image's side.
+
+    Returns
+    -------
+    (units, 4) float
+        The Gaussian's row, column and standard deviation, and the share of the energy's variation
+        that it explains.
+    """
+    centres = np.linspace(0, 1, _PLACES)
+    least = 0.3 * min(np.diff(rows).min(), np.diff(columns).min())
+    total = variance.sum()
+    excess = energy - variance * (energy.sum(axis=(1, 2), keepdims=True) / total)
+    variation = np.sum(excess**2 / np.where(variance > 0, variance, np.inf), axis=(1, 2))
+    found = np.full((len(energy), 4), np.nan)
+    best = np.zeros(len(energy))
+    for size in _SIZES[least <= _SIZES]:
+        down, across = (gaussians(centres, places, size) ** 2 for places in (rows, columns))
+        spread = down**2 @ variance @ across.T**2 - (down @ variance @ across.T) ** 2 / total
+        # A Gaussian whose tail alone touches the maps would explain an edge from anywhere.
+        seen = spread > 0.05 * spread.max()
+        scale = seen / np.sqrt(np.where(seen, spread, 1))
+        for start in range(0, len(energy), _UNITS_AT_ONCE):
+            units = np.arange(start, min(start + _UNITS_AT_ONCE, len(energy)))
+            scores = ((down @ excess[units] @ across.T) * scale).reshape(len(units), -1)
+            place, score = scores.argmax(axis=1), scores.max(axis=1)
+            won = score > best[units]
+            best[units[won]] = score[won]
+            found[units[won], :2] = centres[np.column_stack(np.divmod(place[won], _PLACES))]
+            found[units[won], 2] = size
+    found[:, 3] = best**2 / np.where(variation > 0, variation, np.nan)
+    return found
