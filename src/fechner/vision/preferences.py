@@ -13,7 +13,7 @@ from fechner.io.images import Images
 from fechner.vision.extract import Activations
 from fechner.vision.model import Model
 from fechner.vision.pixels import grey, resize
-from fechner.vision.properties import as_maps, field_sizes, shift_tolerances
+from fechner.vision.properties import SHIFTED_IMAGES, as_maps, field_sizes, shift_tolerances
 
 PICTURE = 48
 """The side of a picture, in pixels."""
@@ -49,7 +49,11 @@ def profile(activations: Activations, images: Images, *, compute: Compute | None
         raise InputError("Precomputed activations cannot be probed. Give the model itself.")
     compute = compute or Compute()
     sizes = field_sizes(model, layers, compute=compute)
-    tolerances = shift_tolerances(model, layers, compute=compute)
+    # A unit's preferred stimulus is sought among the user's images, where there are enough.
+    spaced = np.linspace(0, len(images) - 1, SHIFTED_IMAGES).astype(int)
+    enough = len(images) >= SHIFTED_IMAGES
+    probes = np.stack([model.prepare(images[i]) for i in spaced]) if enough else None
+    tolerances = shift_tolerances(model, layers, probes=probes, compute=compute)
     maps, pictures = [], []
     for layer, values in activations.layers.items():
         chosen, best = _best_images(as_maps(values))

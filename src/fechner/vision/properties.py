@@ -15,7 +15,7 @@ from fechner.vision.scenes import scenes
 
 _WIPES = 29
 """A prime, so that the edges fall at all phases of a layer's grid."""
-_SHIFTED_IMAGES = 6
+SHIFTED_IMAGES = 6
 
 
 def probe_images(model: Model, count: int) -> np.ndarray:
@@ -37,7 +37,7 @@ def field_sizes(
     unit's field, the share f of the way from the response to one image to that to the other goes
     from 0 to 1. The size is ∫ 6 f (1 − f) dx, which for a uniform window is its width. It is
     averaged over the central half of the layer's places, and over both directions, and is at most
-    the input.
+    the input. Units that have no place in a map are taken to see all of it.
 
     Parameters
     ----------
@@ -54,8 +54,11 @@ def field_sizes(
         def wiped(number: int) -> np.ndarray:
             return np.where(place < edges[number], pair[1], pair[0])
 
-        for batch in model.stream(wiped, _WIPES, layers, as_maps, compute or Compute()):
+        for batch in model.stream(wiped, _WIPES, layers, np.asarray, compute or Compute()):
             for layer, values in batch.items():
+                if values.ndim == 2:
+                    sums[layer] = _WIPES
+                    continue
                 share = _share_of_the_way(values, ends[layer], axis)
                 sums[layer] += float(np.sum(6 * share * (1 - share), axis=0).mean())
         return sums
@@ -96,7 +99,7 @@ def shift_tolerances(
     probes : (images, size, size, 3)
         Prepared images. By default, synthetic scenes.
     """
-    images = probe_images(model, _SHIFTED_IMAGES) if probes is None else probes
+    images = probe_images(model, SHIFTED_IMAGES) if probes is None else probes
     shifts = np.unique(np.geomspace(1, model.size // 2, 7).round().astype(int))
     trials = list(product(range(len(images)), range(len(shifts)), (0, 1)))
 

@@ -22,7 +22,7 @@ _SHOWN, _THUMBNAIL = 8, 112
 _PROPERTY_METHODS = (
     " Receptive-field size is the width over which a unit's response changes as an edge between two"
     " synthetic scenes sweeps across it. Invariance is the median full width at half maximum of the"
-    " response as a unit's preferred scene is shifted. Complexity is the compressed size of the"
+    " response as a unit's preferred image is shifted. Complexity is the compressed size of the"
     " image patches that drive a layer's maps most."
 )
 
