@@ -11,7 +11,7 @@ from support import AFFINE, as_image, design, patterns_for
 
 import fechner
 from fechner.analyses.decode.design import make_design
-from fechner.engine import plan
+from fechner.engine import devices
 
 KERNELS = ["lda", "svm", "gnb", "correlation"]
 SHAPE = (5, 4, 3)
@@ -69,7 +69,7 @@ def test_threads_and_batches_do_not_change_the_result(monkeypatch, classifier):
     image = as_image(patterns_for(samples, 60, effect=0.3), SHAPE)
     options = {"samples": samples, "radius": 4.5, "permutations": 50, "classifier": classifier}
     whole = fechner.decode(image, **options).effects["accuracy"]
-    monkeypatch.setattr(plan, "_TASK_BYTES", 400_000)
+    monkeypatch.setattr(devices, "CPU_TASK_BYTES", 400_000)
     one, four = (fechner.decode(image, jobs=jobs, **options).effects["accuracy"] for jobs in (1, 4))
     np.testing.assert_array_equal(one.null, four.null)
     np.testing.assert_allclose(one.null, whole.null, atol=1e-6)

@@ -15,6 +15,8 @@ from pydantic import ValidationError
 
 from fechner.analyses import COMMANDS
 from fechner.analyses.options import Options
+from fechner.engine.cluster import connected
+from fechner.engine.devices import check_device
 from fechner.errors import InputError, alternatives
 from fechner.io.files import recording
 from fechner.results.result import Panel, Result
@@ -49,8 +51,9 @@ class Analysis(Generic[Chosen]):
 
     def __call__(self, data: Any, **options: Any) -> Result:
         chosen = self.check(options)
-        with recording() as paths:
-            result = self.run(data, chosen)
+        check_device(chosen.device)
+        with recording() as paths, connected(chosen.scheduler, chosen.compute.threads) as client:
+            result = self.run(data, chosen.model_copy(update={"scheduler": client}))
         result.draw = self.draw
         result.provenance = {
             "analysis": self.__name__,

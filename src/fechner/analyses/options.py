@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from fechner.design.relabelings import Shuffle
-from fechner.engine.workers import Compute
+from fechner.engine.compute import Compute
 
 MOST_PERMUTATIONS = 100_000
 LARGEST_RADIUS = 100
@@ -48,10 +48,14 @@ class Options(BaseModel):
     """Gigabytes of working memory for all threads together, beside the data."""
     progress: bool = True
     """Show a progress bar in a terminal or notebook."""
+    device: Annotated[str, AfterValidator(str.lower)] = "cpu"
+    """`cpu`, or a GPU as `cuda` or `cuda:1`. `torch` runs the GPU's code on the CPU."""
+    scheduler: Annotated[Any, OnCommandLine(str | None)] = None
+    """A Dask scheduler's address, or `local` for worker processes; in Python, also a client."""
 
     @property
     def compute(self) -> Compute:
-        return Compute(self.jobs, self.memory, self.progress)
+        return Compute(self.jobs, self.memory, self.progress, self.device, self.scheduler)
 
 
 class DataOptions(Options):

@@ -1,10 +1,12 @@
 """A command for each analysis, made from its options when it is asked for."""
 
 from collections.abc import Callable
+from functools import reduce
 from inspect import Parameter as Argument
 from inspect import Signature
+from operator import or_
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Union, get_args, get_origin
 
 from cyclopts import Parameter
 from pydantic.fields import FieldInfo
@@ -52,5 +54,14 @@ def _option(name: str, field: FieldInfo) -> Argument:
     default = (
         Argument.empty if field.is_required() else None if field.default == () else field.default
     )
-    annotation = Annotated[typed[0] if typed else field.annotation, parameter]  # type: ignore[valid-type]
+    annotation = Annotated[typed[0] if typed else _bare(field.annotation), parameter]  # type: ignore[valid-type]
     return Argument(name, Argument.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def _bare(annotation: Any) -> Any:
+    """A type without its constraints, which the analysis checks in its own words."""
+    if get_origin(annotation) is Annotated:
+        return get_args(annotation)[0]
+    if get_origin(annotation) is Union:
+        return reduce(or_, map(_bare, get_args(annotation)))
+    return annotation

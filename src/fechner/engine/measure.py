@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from array_api_compat import array_namespace
+from array_api_compat import array_namespace, is_torch_array
 from scipy import sparse
 
-from fechner.kernels.linalg import Array, like
+from fechner.kernels.linalg import Array, like, sparse_product
 
 _POOLED_VALUES = 2**23
 _CACHED_VALUES = 2**17
@@ -69,12 +69,14 @@ class Batch:
         parts = np.array_split(
             features, min(len(features), 1 + len(features) * width // _POOLED_VALUES)
         )
+        xp = array_namespace(self.values)
+        at_once = _POOLED_VALUES if is_torch_array(self.values) else _CACHED_VALUES
         total = 0
         for part in parts:
-            pieces = np.array_split(part, min(len(part), 1 + len(part) * width // _CACHED_VALUES))
-            found = np.concatenate([np.asarray(terms(self._rows(piece))) for piece in pieces])
-            total += members[:, part].astype(found.dtype) @ found.reshape(len(part), -1)
-        return like(np.reshape(total, (-1, *found.shape[1:])), self.values)
+            pieces = np.array_split(part, min(len(part), 1 + len(part) * width // at_once))
+            found = xp.concat([terms(self._rows(piece)) for piece in pieces])
+            total += sparse_product(members[:, part], xp.reshape(found, (len(part), -1)))
+        return xp.reshape(total, (-1, *found.shape[1:]))
 
     def _rows(self, features: np.ndarray) -> Array:
         xp = array_namespace(self.values)
@@ -82,7 +84,10 @@ class Batch:
 
 
 class Measure(Protocol):
-    """Anything that turns a batch of neighbourhoods into numbers."""
+    """Anything that turns a batch of neighbourhoods into numbers.
+
+    It can be pickled, and its results depend on itself and the batch alone.
+    """
 
     @property
     def labelings(self) -> int:

@@ -1,14 +1,20 @@
 """data × neighbourhoods × measure → result."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from fechner.data.preparation import feature_blocks
 from fechner.design.neighbourhoods import Neighbourhoods
+from fechner.engine.compute import Compute
+from fechner.engine.devices import task_bytes, to_device
 from fechner.engine.measure import Batch, Measure
 from fechner.engine.plan import Task, plan
-from fechner.engine.workers import Compute, run_tasks
+from fechner.engine.workers import run_tasks
+from fechner.kernels.linalg import Array, to_host
 
 Block = tuple[Task, dict[str, np.ndarray]]
 
@@ -25,6 +31,24 @@ def by_feature(values: np.ndarray, dtype: type, *, centre: bool) -> np.ndarray:
     return result
 
 
+@dataclass(frozen=True, eq=False)
+class _Work:
+    """All that a task needs. The values go to the device where the tasks run, once."""
+
+    values: np.ndarray
+    members: sparse.csr_array
+    measure: Measure
+    device: str
+
+    @cached_property
+    def _placed(self) -> Array:
+        return to_device(self.values, self.device)
+
+    def __call__(self, task: Task) -> dict[str, np.ndarray]:
+        batch = Batch(self._placed, self.members[task.centres], task.centres, task.labelings)
+        return {name: to_host(found) for name, found in self.measure(batch).items()}
+
+
 def scan(
     values: np.ndarray,
     neighbourhoods: Neighbourhoods,
@@ -37,16 +61,17 @@ def scan(
 
     Blocks come in a fixed order, in which a neighbourhood's first labeling precedes its others.
     """
-
-    def work(task: Task) -> Block:
-        batch = Batch(values, neighbourhoods.members[task.centres], task.centres, task.labelings)
-        return task, {name: np.asarray(found) for name, found in measure(batch).items()}
-
-    tasks = plan(neighbourhoods.sizes, measure)
-    memory = max(task.memory for task in tasks)
-    return run_tasks(
-        work, tasks, compute, title=title, memory=memory, weight=lambda task: task.fits
+    tasks = plan(neighbourhoods.sizes, measure, task_bytes(compute.device))
+    outcomes = run_tasks(
+        _Work(values, neighbourhoods.members, measure, compute.device),
+        tasks,
+        compute,
+        title=title,
+        memory=max(task.memory for task in tasks),
+        weight=lambda task: task.fits,
+        portable=True,
     )
+    yield from zip(tasks, outcomes, strict=True)
 
 
 def collect(blocks: Iterator[Block], centres: int) -> dict[str, np.ndarray]:

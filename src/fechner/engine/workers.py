@@ -1,51 +1,23 @@
-"""Running tasks on threads, in order, with progress."""
+"""Running tasks, in order and with progress, wherever the analysis may run them."""
 
-import os
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from rich.console import Console
-from rich.progress import Progress
 from threadpoolctl import ThreadpoolController
 
 from fechner.engine.allocator import keep_freed_memory
+from fechner.engine.checkpoints import resumed
+from fechner.engine.cluster import on_cluster
+from fechner.engine.compute import Compute
+from fechner.engine.ordering import in_order
+from fechner.engine.progress import progress_bar
+from fechner.engine.rehearsal import rehearse
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
-
-
-@dataclass(frozen=True)
-class Compute:
-    """What an analysis may use.
-
-    Attributes
-    ----------
-    jobs : int or None
-        Threads. By default, one for each core that the process may run on.
-    memory : float
-        Gigabytes of working memory for all threads together, beside the data.
-    progress : bool
-        Whether to show a progress bar, in a terminal or notebook.
-    """
-
-    jobs: int | None = None
-    memory: float = 2.0
-    progress: bool = True
-
-    @property
-    def threads(self) -> int:
-        if self.jobs:
-            return self.jobs
-        return (
-            len(os.sched_getaffinity(0))
-            if hasattr(os, "sched_getaffinity")
-            else os.cpu_count() or 1
-        )
 
 
 def run_tasks(
@@ -56,42 +28,47 @@ def run_tasks(
     title: str,
     memory: float = 0,
     weight: Callable[[Item], float] = lambda _: 1,
+    portable: bool = False,
 ) -> Iterator[Outcome]:
     """Yield ``function(task)`` for each task, in order.
 
     As many tasks run at once as there are threads and as fit in the memory budget, given the bytes
     of ``memory`` that one needs. An error or Ctrl-C drops those that have not begun.
+
+    ``portable`` promises that the function and the tasks can be pickled (no closures, and no
+    `Compute`), that they alone decide the outcome, and that it is a dictionary of NumPy arrays.
+    Such tasks go to the cluster if there is one, and are checkpointed.
     """
-    workers = max(1, min(compute.threads, len(tasks), int(compute.memory * 1e9 // max(memory, 1))))
+    workers, weights = compute.workers(len(tasks), memory), [weight(task) for task in tasks]
+
+    def run(some: Sequence[Item]) -> Generator[Any, None, None]:
+        if portable and compute.client is not None and len(some) > 1:
+            yield from on_cluster(function, some, compute.client)
+        else:
+            yield from _on_threads(function, some, workers)
+
     keep_freed_memory()
+    with _thread_pools().limit(limits=max(1, compute.threads // workers)):
+        rehearse(function, tasks, weights, workers=workers, memory=memory)
+        with (
+            progress_bar(title, sum(weights), compute.progress) as advance,
+            closing(resumed(function, tasks, run) if portable else run(tasks)) as outcomes,
+        ):
+            for outcome, amount in zip(outcomes, weights, strict=True):
+                yield outcome
+                advance(amount)
+
+
+def _on_threads(
+    function: Callable[[Item], Outcome], tasks: Sequence[Item], workers: int
+) -> Iterator[Outcome]:
     pool = ThreadPoolExecutor(workers)
-    waiting: deque[tuple[Item, Future[Outcome]]] = deque()
-    with (
-        _thread_pools().limit(limits=max(1, compute.threads // workers)),
-        _progress(title, sum(map(weight, tasks)), compute.progress) as advance,
-    ):
-        try:
-            for number, task in enumerate(tasks, 1):
-                waiting.append((task, pool.submit(function, task)))
-                while len(waiting) > (2 * workers if number < len(tasks) else 0):
-                    done, future = waiting.popleft()
-                    yield future.result()
-                    advance(weight(done))
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+    try:
+        yield from in_order((pool.submit(function, t) for t in tasks), ahead=lambda: 2 * workers)
+    finally:
+        pool.shutdown(wait=False)
 
 
 @cache
 def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
-
-
-@contextmanager
-def _progress(title: str, total: float, wanted: bool) -> Iterator[Callable[[float], None]]:
-    console = Console(stderr=True)
-    if not (wanted and (console.is_terminal or console.is_jupyter)):
-        yield lambda _: None
-        return
-    with Progress(console=console, transient=True) as progress:
-        bar = progress.add_task(title, total=total)
-        yield lambda amount: progress.advance(bar, amount)

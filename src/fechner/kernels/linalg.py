@@ -13,6 +13,8 @@ _LEAF = 8
 
 def like(values: Any, model: Array, dtype: Any = None) -> Array:
     """Values as an array of the model's library and device, and by default of its type."""
+    if is_torch_array(model) and isinstance(values, np.ndarray):
+        values = np.require(values, requirements="CW")  # Torch takes no read-only or reversed view.
     return array_namespace(model).asarray(values, dtype=dtype or model.dtype, device=device(model))
 
 
@@ -29,6 +31,18 @@ def identity(size: int, model: Array) -> Array:
 def product(a: Array, b: Array) -> Array:
     """``a @ b``, without a matrix product's overhead where it would only multiply."""
     return a * b if a.shape[-1] == 1 else a @ b
+
+
+def sparse_product(a: Any, b: Array) -> Array:
+    """``a @ b`` for a SciPy sparse matrix and a dense one, on the device of the latter."""
+    if not is_torch_array(b):
+        dense = np.asarray(b)
+        return like(a.astype(dense.dtype, copy=False) @ dense, b)
+    import torch
+
+    a = a.tocoo()
+    places = like(np.stack(a.coords), b, torch.int64)
+    return torch.sparse_coo_tensor(places, like(a.data, b), a.shape, check_invariants=False) @ b
 
 
 def chain(a: Array, b: Array, c: Array) -> Array:

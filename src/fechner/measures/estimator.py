@@ -6,35 +6,37 @@ import numpy as np
 
 from fechner.errors import InputError
 from fechner.kernels.holdout import Holdout
+from fechner.kernels.linalg import Array, like, to_host
 
 
 def fit_estimator(
     estimator: Any,
-    x: np.ndarray,
-    labels: np.ndarray,
+    values: Array,
+    labels: Array,
     holdout: Holdout,
-    probe: np.ndarray | None = None,
-) -> np.ndarray:
+    probe: Array | None = None,
+) -> Array:
     """Fit a fresh clone for every neighbourhood, fold and labeling. See `fechner.kernels`.
 
     Whatever a pipeline selects or tunes, it does so inside the training fold.
     """
     from sklearn.base import clone
 
-    probe = holdout.columns(x) if probe is None else probe
-    shape = (len(x), len(holdout.train), labels.shape[1])
+    probe = to_host(holdout.columns(values) if probe is None else probe)
+    x, labels, trains = to_host(values), to_host(labels), to_host(holdout.train) > 0
+    shape = (len(x), len(trains), labels.shape[1])
     probe = np.broadcast_to(probe, (*shape[:2], *probe.shape[2:]))
     classes = labels.argmax(axis=-1)
     evidence = np.empty((*shape, probe.shape[-1], labels.shape[-1] - 1), dtype=x.dtype)
     for centre, fold, labeling in np.ndindex(shape):
-        train = holdout.train[fold] > 0
+        train = trains[fold]
         try:
             model = clone(estimator).fit(x[centre].T[train], classes[train, labeling])
         except ValueError as error:
             raise InputError(f"{estimator} cannot be fitted to a training fold: {error}") from error
         scores = _scores(model, probe[centre, fold].T, labels.shape[-1])
         evidence[centre, fold, labeling] = scores[:, 1:] - scores[:, :1]
-    return evidence
+    return like(evidence, values)
 
 
 def _scores(model: Any, patterns: np.ndarray, classes: int) -> np.ndarray:

@@ -1,0 +1,50 @@
+"""Where dense kernels run: NumPy on the CPU, or PyTorch on a device."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from fechner.errors import InputError
+from fechner.extras import require
+from fechner.kernels.linalg import Array, like
+
+CPU_TASK_BYTES = 2**26
+"""The working memory of one task on the CPU. Larger batches only miss the cache."""
+
+_SHARE_OF_GPU = 0.25
+
+
+def check_device(name: str) -> str:
+    """The name in lower case, if this machine has such a device."""
+    name = name.lower()
+    if not re.fullmatch(r"cpu|torch|cuda(:\d+)?", name):
+        raise InputError(f"--device is {name!r}: it should be cpu, cuda, cuda:N or torch.")
+    if name != "cpu":
+        found = _torch().cuda.device_count()
+        if name != "torch" and int(name.partition(":")[2] or 0) >= found:
+            raise InputError(
+                f"--device is {name!r}, and PyTorch finds {found or 'no'} CUDA GPU"
+                f"{'s' * (found > 1)} here. Leave --device out, or check the driver with "
+                "nvidia-smi and that PyTorch is a CUDA build."
+            )
+    return name
+
+
+def to_device(values: np.ndarray, device: str) -> Array:
+    """An array for the device's kernels, of the same type."""
+    if device == "cpu":
+        return values
+    torch, place = _torch(), "cpu" if check_device(device) == "torch" else device
+    return like(values, torch.from_numpy(np.empty(0, values.dtype)).to(place))
+
+
+def task_bytes(device: str) -> int:
+    """How much working memory one task should take. On a GPU, that follows the card's size."""
+    if not check_device(device).startswith("cuda"):
+        return CPU_TASK_BYTES
+    return int(_SHARE_OF_GPU * _torch().cuda.get_device_properties(device).total_memory)
+
+
+def _torch() -> Any:
+    return require("torch", "gpu", "Devices other than cpu")
