@@ -26,7 +26,10 @@ if TYPE_CHECKING:
     from fechner.analyses.stored import report as report
     from fechner.data.patterns import Patterns as Patterns
     from fechner.io.data import read_patterns as read_patterns
+    from fechner.measures.grid_smoother import GridSmoother as GridSmoother
+    from fechner.measures.mesh_smoother import MeshSmoother as MeshSmoother
     from fechner.results.result import Result as Result
+    from fechner.symbolic.regressor import SymbolicRegressor as SymbolicRegressor
 
 __version__ = "0.1.0"
 
@@ -37,7 +40,10 @@ _HOMES = {name: f"analyses.{name}" for name in COMMANDS} | {
     "report": "analyses.stored",
     "Patterns": "data.patterns",
     "read_patterns": "io.data",
+    "GridSmoother": "measures.grid_smoother",
+    "MeshSmoother": "measures.mesh_smoother",
     "Result": "results.result",
+    "SymbolicRegressor": "symbolic.regressor",
 }
 
 
