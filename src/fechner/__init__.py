@@ -28,7 +28,10 @@ if TYPE_CHECKING:
     from fechner.io.data import read_patterns as read_patterns
     from fechner.measures.grid_smoother import GridSmoother as GridSmoother
     from fechner.measures.mesh_smoother import MeshSmoother as MeshSmoother
+    from fechner.measures.ridge import BandedRidge as BandedRidge
+    from fechner.measures.ridge import VoxelRidge as VoxelRidge
     from fechner.results.result import Result as Result
+    from fechner.study.runner import run as run
     from fechner.symbolic.regressor import SymbolicRegressor as SymbolicRegressor
 
 __version__ = "0.1.0"
@@ -43,6 +46,9 @@ _HOMES = {name: f"analyses.{name}" for name in COMMANDS} | {
     "GridSmoother": "measures.grid_smoother",
     "MeshSmoother": "measures.mesh_smoother",
     "Result": "results.result",
+    "BandedRidge": "measures.ridge",
+    "VoxelRidge": "measures.ridge",
+    "run": "study.runner",
     "SymbolicRegressor": "symbolic.regressor",
 }
 
