@@ -23,7 +23,7 @@ def prefers_dual(samples: int, features: int) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Bands:
-    """Each band's (samples, features) values or, if ``dual``, its (samples, samples) Gram matrix."""
+    """Each band's (samples, features) values or, if ``dual``, its square Gram matrix."""
 
     parts: tuple[Array, ...]
     dual: bool
@@ -35,19 +35,32 @@ class Bands:
         sums = (xp.linalg.trace(part) if self.dual else xp.sum(part * part) for part in self.parts)
         return np.array([float(total) / self.parts[0].shape[0] or 1.0 for total in sums])
 
-    def split(self, weights: np.ndarray, train: np.ndarray) -> tuple[Spectrum, Array]:
-        """The spectrum of the ``train`` samples under (bands,) weights, and all samples' inputs."""
+    @property
+    def split_bytes(self) -> int:
+        """About how large a result of `split` is, in float32."""
+        samples = self.parts[0].shape[0]
+        return 4 * samples * (samples if self.dual else 2 * sum(x.shape[1] for x in self.parts))
+
+    def split(
+        self, weights: np.ndarray, train: np.ndarray, test: np.ndarray
+    ) -> tuple[Spectrum, Array]:
+        """Under (bands,) weights, the spectrum of the ``train`` samples and the ``test`` inputs."""
         xp = array_namespace(*self.parts)
-        rows = like(np.flatnonzero(train), self.parts[0], xp.int64)
+        rows, tests = (like(np.flatnonzero(s), self.parts[0], xp.int64) for s in (train, test))
         used = [(float(w), part) for w, part in zip(weights, self.parts, strict=True) if w > 0]
         if not self.dual:
             x = xp.concat([weight**0.5 * part for weight, part in used], axis=1)
-            return feature_spectrum(xp.take(x, rows, axis=0)), x
+            return feature_spectrum(xp.take(x, rows, axis=0)), xp.take(x, tests, axis=0)
         gram = used[0][0] * used[0][1]
         for weight, part in used[1:]:
             gram += weight * part
         inputs = xp.take(gram, rows, axis=1)
-        return gram_spectrum(xp.take(inputs, rows, axis=0)), inputs
+        return gram_spectrum(xp.take(inputs, rows, axis=0)), xp.take(inputs, tests, axis=0)
+
+    def spectrum(self, weights: np.ndarray) -> Spectrum:
+        """The spectrum of all the samples."""
+        everything = np.ones(self.parts[0].shape[0], dtype=bool)
+        return self.split(weights, everything, ~everything)[0]
 
 
 def band_weights(bands: int, *, seed: int = 0) -> np.ndarray:

@@ -1,16 +1,45 @@
 """Gaussian receptive fields, fitted to the energy of a model's weights at each place."""
 
+from collections.abc import Iterable
+
 import numpy as np
+from array_api_compat import array_namespace
+
+from fechner.kernels.linalg import Array, to_host
 
 _PLACES = 49
 _SIZES = np.geomspace(0.02, 0.5, 20)
-_UNITS_AT_ONCE = 1024
+_UNITS_AT_ONCE = 512
 
 
 def gaussians(centres: np.ndarray, places: np.ndarray, size: float) -> np.ndarray:
     """Profiles of height 1 and standard deviation ``size``, shape (centres, places)."""
     profiles = np.exp(-0.5 * ((centres[:, None] - places) / size) ** 2)
     return np.where(profiles > 1e-12, profiles, 0)
+
+
+def weight_energy(duals: Array, blocks: Iterable[Array]) -> tuple[np.ndarray, np.ndarray]:
+    """The ``energy`` and ``variance`` that `fit_fields` takes, without holding all the weights.
+
+    Parameters
+    ----------
+    duals : (samples, units) float
+        A unit's weights are the samples' features, summed in these proportions.
+    blocks : iterable of (samples, maps, height, width) float
+        The centred features, some maps at a time.
+    """
+    xp = array_namespace(duals)
+    largest = xp.clip(xp.max(xp.abs(duals), axis=0), xp.finfo(duals.dtype).smallest_normal, None)
+    duals, energy, variance = (duals / largest).mT, 0.0, 0.0
+    for block in blocks:
+        flat, sums = xp.reshape(block, (block.shape[0], -1)), []
+        for start in range(0, duals.shape[0], _UNITS_AT_ONCE):
+            weights = duals[start : start + _UNITS_AT_ONCE] @ flat
+            weights *= weights
+            sums.append(xp.sum(xp.reshape(weights, (-1, *block.shape[1:])), axis=1))
+        energy += to_host(xp.concat(sums)).astype(float)
+        variance += to_host(xp.sum(block * block, axis=(0, 1))).astype(float)
+    return np.asarray(energy), np.asarray(variance)
 
 
 def fit_fields(

@@ -1,16 +1,14 @@
 """Telling which stimulus was seen, by comparing a response pattern with predicted ones."""
 
 import numpy as np
-from scipy import linalg
 
-_LEAST_SHRINKAGE = 0.01
+from fechner.kernels.noise import solve_shrunk
 
 
 def rivals(responses: np.ndarray, predictions: np.ndarray, residuals: np.ndarray) -> np.ndarray:
     """For each response, how many other stimuli's predictions lie as near as its own.
 
-    Distances are Mahalanobis distances. The noise correlations are shrunk towards 0 by the rule of
-    Ledoit and Wolf (2004).
+    Distances are Mahalanobis distances, with the noise correlations shrunk towards 0.
 
     Parameters
     ----------
@@ -19,20 +17,13 @@ def rivals(responses: np.ndarray, predictions: np.ndarray, residuals: np.ndarray
     residuals : (samples, units) float
         The model's held-out errors in its training samples.
     """
-    from sklearn.covariance import ledoit_wolf_shrinkage
-
-    spread = residuals.std(axis=0, dtype=float)
+    spread = residuals.std(axis=0, dtype=float, ddof=1)
     spread[spread == 0] = np.inf
-    noise = (residuals - residuals.mean(axis=0)) / spread
-    shrinkage = max(ledoit_wolf_shrinkage(noise, assume_centered=True), _LEAST_SHRINKAGE)
-    correlation = (1 - shrinkage) * noise.T @ noise / len(noise)
-    np.fill_diagonal(correlation, 1)
-    root = linalg.cholesky(correlation, lower=True)
-    seen, expected = (
-        linalg.solve_triangular(root, ((each - each.mean(axis=0)) / spread).T, lower=True).T
-        for each in (responses, predictions)
+    noise, seen, expected = (
+        ((each - each.mean(axis=0)) / spread).T for each in (residuals, responses, predictions)
     )
-    distances = np.sum(expected**2, axis=1) - 2 * seen @ expected.T
+    solved = solve_shrunk(noise[None], len(residuals) - 1, expected[None])[0]
+    distances = np.sum(expected * solved, axis=0) - 2 * seen.T @ solved
     return np.sum(distances <= distances.diagonal()[:, None], axis=1) - 1
 
 

@@ -7,7 +7,10 @@ from itertools import product
 import numpy as np
 from scipy import sparse
 
+from fechner.engine.compute import Compute
+from fechner.engine.workers import run_tasks
 from fechner.kernels.banded import Bands, prefers_dual
+from fechner.kernels.linalg import to_host
 
 _VALUES_AT_ONCE = 2**24
 _NEIGHBOUR_WEIGHT = 0.3
@@ -41,7 +44,7 @@ class Stimulation:
     def blocks(self, layer: np.ndarray) -> Iterator[np.ndarray]:
         """Some of the maps at a time, shape (samples, maps, height, width), before any delay.
 
-        Each feature is centred, and each map scaled to unit variance. A plain feature is a 1 × 1 map.
+        Each feature is centred and each map scaled to unit variance. A plain feature is a map too.
         """
         sides = map_shape(layer)
         step = max(1, _VALUES_AT_ONCE // (max(self.shown.shape) * sides[0] * sides[1]))
@@ -54,9 +57,8 @@ class Stimulation:
             power = np.einsum("smhw,smhw->m", block, block, dtype=float)
             spread = np.sqrt(power / block[:, 0].size)
             rounding = 4 * np.finfo(block.dtype).eps * np.abs(mean).max(axis=(1, 2))
-            block *= (1 / np.where(spread > rounding, spread, np.inf))[:, None, None].astype(
-                block.dtype
-            )
+            scale = 1 / np.where(spread > rounding, spread, np.inf)
+            block *= scale[:, None, None].astype(block.dtype)
             yield block.astype(np.float32, copy=False)
 
     def delayed(self, values: np.ndarray) -> np.ndarray:
@@ -66,40 +68,50 @@ class Stimulation:
         padded = np.concatenate([values, np.zeros_like(values[:1])])
         return np.concatenate([padded[lag] for lag in self.lags], axis=1)
 
-    def tiled(self, layer: np.ndarray, side: int) -> tuple[Bands, np.ndarray]:
+    def tiled(self, layer: np.ndarray, side: int, compute: Compute) -> tuple[Bands, np.ndarray]:
         """A layer as side × side tiles, and the weights that look at them through windows.
 
         The first row of weights takes the whole layer. Each other one favours one tile and lets its
         neighbours fade, as a receptive field does. Maps smaller than the grid stay whole.
         """
         side = side if min(map_shape(layer)) >= side else 1
-        bands = self._bands([layer], side, prefers_dual(self.samples, self.width([layer])))
+        bands = self._bands([[layer]], side, compute)
         places = np.indices((side, side)).reshape(2, -1).T
         windows = _NEIGHBOUR_WEIGHT ** ((places[:, None] - places) ** 2).sum(axis=-1)
         return bands, np.vstack([np.ones(side**2), *(windows if side > 1 else ())])
 
-    def banded(self, groups: Sequence[Sequence[np.ndarray]]) -> Bands:
+    def banded(self, groups: Sequence[Sequence[np.ndarray]], compute: Compute) -> Bands:
         """Each group of layers as one band."""
-        dual = prefers_dual(self.samples, sum(map(self.width, groups)))
-        return Bands(tuple(self._bands(layers, 1, dual).parts[0] for layers in groups), dual)
+        return self._bands(groups, 1, compute)
 
     def width(self, layers: Sequence[np.ndarray]) -> int:
         """The number of regressors that the layers give."""
         return self.delays * sum(layer[0].size for layer in layers)
 
-    def _bands(self, layers: Sequence[np.ndarray], side: int, dual: bool) -> Bands:
-        pieces = (_tiles(block, side) for layer in layers for block in self.blocks(layer))
-        if not dual:
-            return Bands(tuple(self.delayed(np.hstack(x)) for x in zip(*pieces, strict=True)), dual)
-        grams = np.zeros((side**2, self.samples, self.samples), dtype=np.float32)
-        for tiles in pieces:
-            for gram, tile in zip(grams, tiles, strict=True):
-                gram += tile @ tile.T
-        if self.lags is not None:
-            for gram in grams:
-                padded = np.pad(gram, (0, 1))
-                gram[:] = sum(padded[np.ix_(lag, lag)] for lag in self.lags)
-        return Bands(tuple(grams), dual)
+    def _bands(self, groups: Sequence[Sequence[np.ndarray]], side: int, compute: Compute) -> Bands:
+        """A band for each tile of each group."""
+        dual = prefers_dual(self.samples, sum(map(self.width, groups)))
+
+        def parts(layers: Sequence[np.ndarray]) -> list[np.ndarray]:
+            pieces = (_tiles(block, side) for layer in layers for block in self.blocks(layer))
+            if not dual:
+                return [self.delayed(np.hstack(x)) for x in zip(*pieces, strict=True)]
+            grams = compute.put(np.zeros((side**2, self.samples, self.samples), dtype=np.float32))
+            for tiles in pieces:
+                for number, tile in enumerate(map(compute.put, tiles)):
+                    grams[number] += tile @ tile.T
+            return [self._delayed_gram(gram) for gram in to_host(grams)]
+
+        memory = 4 * (side**2 + 1) * self.samples**2 * dual + 12 * _VALUES_AT_ONCE
+        found = run_tasks(parts, groups, compute, title="Features", memory=memory)
+        return Bands(tuple(part for each in found for part in each), dual)
+
+    def _delayed_gram(self, gram: np.ndarray) -> np.ndarray:
+        """The Gram matrix of all delayed copies is a sum of shifted Gram matrices."""
+        if self.lags is None:
+            return gram
+        padded = np.pad(gram, (0, 1))
+        return sum((padded[np.ix_(lag, lag)] for lag in self.lags), np.zeros_like(gram))
 
 
 def map_shape(layer: np.ndarray) -> tuple[int, int]:

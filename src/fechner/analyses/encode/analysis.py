@@ -143,8 +143,9 @@ def _methods(design: Design, options: EncodeOptions) -> str:
     sentences = [describe_data(design.patterns, options).replace("feature", noun)]
     if design.reliability is not None:
         sentences.append(
-            f"Repeats were averaged, which left {samples:,} {'volumes' if options.tr else 'stimuli'}"
-            "; the noise ceiling comes from their variance (Allen et al., 2022)."
+            f"Repeats were averaged, which left {samples:,} "
+            f"{'volumes' if options.tr else 'stimuli'}; the noise ceiling comes from their "
+            "variance (Allen et al., 2022)."
         )
     sentences.append(
         f"The features were {counted(len(layers), 'layer')} of "
@@ -154,18 +155,21 @@ def _methods(design: Design, options: EncodeOptions) -> str:
     if options.tr:
         delays = ", ".join(f"{step * options.tr:g}" for step in options.steps)
         sentences.append(
-            f"Each run's mean response was removed, and the features entered at delays of {delays} s."
+            f"Each run's mean was removed, and the features entered at delays of {delays} s."
         )
     windowed = options.windows > 1 and any(
         min(map_shape(layer)) >= options.windows for layer in layers.values()
     )
     independent = folds.groups_within(folds.train[0]) is None
+    tuning = "generalised cross-validation" if independent else "leaving out runs or stretches"
     sentences += [
-        f"We fitted a ridge regression for each {noun} and layer, and tested it {folds.description}.",
-        f"Each {noun}'s penalty"
-        + f", its window on the image (the whole, or one of {options.windows**2})" * windowed
-        + " and its layer were chosen within the training data, by "
-        + ("generalised cross-validation." if independent else "leaving out runs or stretches."),
+        f"A ridge regression for each {noun} and layer was tested {folds.description}.",
+        f"Each {noun}'s penalty and layer were chosen within the training data, by {tuning}.",
+        *[
+            f"So was its window on the image (the whole, or one of {options.windows**2}), by "
+            f"{tuning if folds.serial else 'generalised cross-validation'}."
+        ]
+        * windowed,
         "Accuracy is Pearson's r between predicted and measured responses, computed within each "
         "test set and then averaged.",
     ]

@@ -79,7 +79,7 @@ def add_audit(found: Findings, eccentricity: np.ndarray | None, snr: np.ndarray 
 
 
 def _rings(eccentricity: np.ndarray | None, units: int) -> dict[str, np.ndarray]:
-    """All the units, and those in rings that double in width, as cortical magnification suggests."""
+    """All the units, and those in rings that double in width, like cortical magnification."""
     rings = {"all": np.ones(units, dtype=bool)}
     if eccentricity is None:
         return rings

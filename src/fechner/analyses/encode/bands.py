@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 
 from fechner.analyses.encode.findings import Findings
-from fechner.engine.workers import run_tasks
 from fechner.errors import InputError, alternatives, listing
 from fechner.kernels.banded import band_weights
-from fechner.measures.encoding import Selection, held_out_r, offers
+from fechner.measures.encoding import Search
 from fechner.results.effect import Effect
 
 
@@ -35,31 +34,19 @@ def add_bands(found: Findings, members: dict[str, list[str]]) -> None:
     """The table ``partition``. One search over weights serves the joint model and smaller ones."""
     design, count = found.design, len(members)
     folds, responses, layers = design.folds, design.responses, design.activations.layers
-    bands = design.stimulation.banded(
-        [[layers[name] for name in each] for each in members.values()]
-    )
-    weights = band_weights(count, seed=found.options.seed)
-    alone = np.eye(count, dtype=bool)
-    allowed = np.vstack([np.ones(count, dtype=bool), ~alone, alone])
-    models = [Selection.for_folds(folds, responses.shape[1]) for _ in allowed]
-
-    def search(row: np.ndarray) -> None:
-        for fold, number, offer in offers(bands, row[None], responses, folds):
-            for model, usable in zip(models, allowed, strict=True):
-                if not row[~usable].any():
-                    model[fold].consider(offer, number)
-
-    # The candidates update the same selections, so they run in turn and share out the threads.
-    scaled = list(weights / bands.variances)
-    list(run_tasks(search, scaled, found.options.compute, title="Bands", memory=1e18))
-    r = np.array([held_out_r(model, responses, folds).mean(axis=0) for model in models])
+    groups = [[layers[name] for name in each] for each in members.values()]
+    bands = design.stimulation.banded(groups, found.options.compute)
+    weights, alone = band_weights(count, seed=found.options.seed), np.eye(count, dtype=bool)
+    omitted = np.vstack([np.zeros(count, dtype=bool), alone, ~alone])
+    search = Search(bands, weights / bands.variances, responses, folds, omitted @ weights.T == 0)
+    r = np.zeros((len(omitted), responses.shape[1]))
+    for part, fitted in search.run(found.options.compute, "Bands"):
+        r[:, part.units] += fitted["r"] / len(folds.test)
     joint, without, single = np.split(r * np.abs(r), [1, 1 + count])
     unique = joint - without
     shared = joint[0] - unique.sum(axis=0)
-    found.add_units(
-        banded_r=r[0], **{f"unique_{name}": u for name, u in zip(members, unique, strict=True)}
-    )
-    found.add_units(shared=shared)
+    uniques = {f"unique_{name}": u for name, u in zip(members, unique, strict=True)}
+    found.add_units(banded_r=r[0], **uniques, shared=shared)
     table = found.result.tables["partition"] = pd.DataFrame(
         {
             "region": region,

@@ -25,7 +25,7 @@ def check_maps(design: Design) -> None:
         if layer.shape[1] > MOST_MAPS:
             raise InputError(
                 f"Layer {name!r} has {layer.shape[1]:,} maps or features, and --columns takes "
-                f"{MOST_MAPS:,}. Give it as (stimuli, maps, height, width), or omit it from --layers."
+                f"{MOST_MAPS:,}. Give it as (stimuli, maps, height, width), or use other --layers."
             )
 
 
@@ -60,8 +60,9 @@ def add_columns(found: Findings) -> None:
         f"The {found.kept_units} were also fitted as non-negative mixtures of at most "
         f"{options.columns} feature maps of their layer, pooled at one place, by greedy pursuit "
         "with the extended Bayesian information criterion, in the same folds.",
-        f"As mixtures of a median of {median(count):g} feature maps, the {found.kept_units} reach a "
-        f"median r of {median(r):.3f}, against {median(ridge):.3f} with ridge." * found.kept.any(),
+        f"As mixtures of a median of {median(count):g} feature maps, the {found.kept_units} reach "
+        f"a median r of {median(r):.3f}, against {median(ridge):.3f} with ridge."
+        * found.kept.any(),
     )
 
 
@@ -73,7 +74,7 @@ def _fit_layer(found: Findings, number: int) -> tuple[np.ndarray, pd.DataFrame]:
     for fold, train, test in zip(
         found.fits.chosen, design.folds.train, design.folds.test, strict=True
     ):
-        units = np.flatnonzero(found.kept & (fold.choice == number))
+        units = np.flatnonzero(found.kept & (fold.layer == number))
         pools, maps, weights = _mixtures(pooled[:, train], y[:, units][train], most)
         predicted = np.einsum("uks,uk->su", pooled[:, test][pools[:, None], :, maps], weights)
         sums[units] += correlations(predicted, y[:, units][test])

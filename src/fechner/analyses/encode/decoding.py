@@ -17,6 +17,7 @@ from fechner.engine.workers import run_tasks
 from fechner.errors import InputError, listing
 from fechner.kernels.scores import predictions
 from fechner.measures.classifiers import find_classifier
+from fechner.measures.encoding import lowest
 from fechner.measures.identification import identification_accuracy, rivals
 from fechner.measures.validation import Splits, Validation
 from fechner.results.effect import Effect
@@ -33,7 +34,8 @@ def add_identification(found: Findings) -> None:
     """The table ``identification``: accuracy against the number of candidates."""
     design, ahead, used = found.design, [], []
     for fold, test in zip(found.fits.chosen, design.folds.test, strict=True):
-        units = fold.best[: max(1, np.sum(fold.error[fold.best] < 1 - _LEAST_EXPLAINED))]
+        useful = np.sum(fold.error < 1 - _LEAST_EXPLAINED)
+        units = lowest(fold.error, np.clip(useful, 1, DECODED_UNITS))
         residuals = np.stack([fold.residuals[unit] for unit in units.tolist()], axis=1)
         seen = design.responses[:, units][test]
         ahead.append(rivals(seen, fold.predictions[:, units], residuals))
@@ -53,8 +55,8 @@ def add_identification(found: Findings) -> None:
     )
     found.tell(
         "A test stimulus was identified if, among the candidates of its fold, its predicted "
-        "pattern lay nearest to the measured one by Mahalanobis distance, with a Ledoit-Wolf "
-        f"estimate of the training residuals' covariance, over at most {DECODED_UNITS} "
+        "pattern lay nearest to the measured one by Mahalanobis distance, with a shrunk covariance "
+        f"of the training residuals (Schäfer & Strimmer, 2005), over at most {DECODED_UNITS} "
         f"{design.noun}s chosen on training data.",
         f"The seen stimulus is identified among {most:,} candidates in {accuracy[-1]:.1%} of cases "
         f"(chance {1 / most:.1%}).",
@@ -120,8 +122,8 @@ def add_categories(found: Findings, categories: Categories) -> None:
     def decode(layer: int) -> tuple[np.ndarray, float]:
         scores, sizes = np.zeros(len(labels)), []
         for fold, train, test in zip(found.fits.chosen, folds.train, folds.test, strict=True):
-            own = np.flatnonzero((fold.choice == layer) & (fold.error < 1 - _LEAST_EXPLAINED))
-            units = own[np.argsort(fold.error[own], kind="stable")[:DECODED_UNITS]]
+            own = np.flatnonzero((fold.layer == layer) & (fold.error < 1 - _LEAST_EXPLAINED))
+            units = own[lowest(fold.error[own], DECODED_UNITS)]
             sizes.append(len(units))
             x = design.responses[:, units][categories.used].T[None].astype(float)
             validation = Validation(classifier, Splits(train[None], test[None]), labels)

@@ -178,6 +178,6 @@ def _check_size(stimulation: Stimulation, activations: Activations) -> None:
         samples, width = stimulation.samples, stimulation.width([layer])
         if (samples if prefers_dual(samples, width) else width) > MOST_COMPONENTS:
             raise InputError(
-                f"Layer {name!r} has {width:,} regressors for {samples:,} samples, and the limit is "
-                f"{MOST_COMPONENTS:,} for the smaller. Use a smaller --pool, or fewer --delays."
+                f"Layer {name!r} has {width:,} regressors for {samples:,} samples, and the limit "
+                f"is {MOST_COMPONENTS:,} for the smaller. Use a smaller --pool, or fewer --delays."
             )

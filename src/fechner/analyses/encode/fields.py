@@ -4,13 +4,14 @@ import numpy as np
 
 from fechner.analyses.encode.design import Design
 from fechner.analyses.encode.findings import Findings
+from fechner.engine.compute import Compute
 from fechner.engine.workers import run_tasks
-from fechner.kernels.fields import fit_fields
-from fechner.measures.encoding import fit_samples
+from fechner.kernels.banded import Bands
+from fechner.kernels.fields import fit_fields, weight_energy
+from fechner.measures.encoding import tune
 from fechner.measures.stimulation import map_shape
 
 _SMALLEST_MAP = 3
-_UNITS_AT_ONCE = 512
 
 
 def add_fields(found: Findings) -> None:
@@ -24,17 +25,9 @@ def add_fields(found: Findings) -> None:
     ]
     if not tasks:
         return
-    samples, count = design.responses.shape
-    fitted = run_tasks(
-        lambda task: _fields(design, *task),
-        tasks,
-        found.options.compute,
-        title="Receptive fields",
-        memory=4 * samples * (6 * samples + 3 * count) + 3e8,
-    )
-    fields = np.full((count, 4), np.nan)
-    for (_, units), values in zip(tasks, list(fitted), strict=True):
-        fields[units] = values
+    fields = np.full((len(found.kept), 4), np.nan)
+    for name, units in tasks:
+        fields[units] = _fields(design, name, units, found.options.compute)
     x, y = scale * (fields[:, 1] - 0.5), scale * (0.5 - fields[:, 0])
     found.add_units(
         rf_x=x,
@@ -49,20 +42,19 @@ def add_fields(found: Findings) -> None:
     )
 
 
-def _fields(design: Design, name: str, units: np.ndarray) -> np.ndarray:
+def _fields(design: Design, name: str, units: np.ndarray, compute: Compute) -> np.ndarray:
     """The whole layer is fitted, since a window would draw the weights to its own centre."""
     layer, stimulation = design.activations.layers[name], design.stimulation
-    everything = np.ones(stimulation.samples, dtype=bool)
-    bands, weights = stimulation.tiled(layer, 1)
-    fit = fit_samples(bands, weights[0], design.responses[:, units], design.folds, everything)[0]
-    duals = fit.coefficients.T @ fit.spectrum.vectors.T
-    duals /= np.maximum(np.abs(duals).max(axis=1, keepdims=True), np.finfo(duals.dtype).tiny)
-    sides = map_shape(layer)
-    energy, variance = np.zeros((len(units), *sides)), np.zeros(sides)
-    for block in map(stimulation.delayed, stimulation.blocks(layer)):
-        variance += np.einsum("smhw,smhw->hw", block, block)
-        for start in range(0, len(units), _UNITS_AT_ONCE):
-            part = slice(start, start + _UNITS_AT_ONCE)
-            w = (duals[part] @ block.reshape(len(block), -1)).reshape(-1, *block.shape[1:])
-            energy[part] += np.einsum("umhw,umhw->uhw", w, w)
-    return fit_fields(energy, variance, *design.activations.centres(name))
+    bands = stimulation.banded([[layer]], compute)
+
+    def locate(units: np.ndarray) -> np.ndarray:
+        spectrum = Bands(tuple(map(compute.put, bands.parts)), bands.dual).spectrum(np.ones(1))
+        groups = design.folds.groups_within(np.ones(stimulation.samples, dtype=bool))
+        fit = tune(spectrum, compute.put(design.responses[:, units]), groups)
+        duals = spectrum.vectors @ fit.coefficients
+        blocks = (compute.put(stimulation.delayed(block)) for block in stimulation.blocks(layer))
+        return fit_fields(*weight_energy(duals, blocks), *design.activations.centres(name))
+
+    # One task, whose matrix products take all the threads.
+    (fields,) = run_tasks(locate, [units], compute, title="Receptive fields")
+    return fields

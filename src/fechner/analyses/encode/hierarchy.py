@@ -5,7 +5,7 @@ from itertools import permutations
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy.special import stdtr
 
 from fechner.analyses.encode.findings import Findings, median
 from fechner.data.columns import match
@@ -66,15 +66,16 @@ def add_gradient(found: Findings, order: list[str]) -> None:
         return
     if lacking := [name for name in order if name not in used]:
         found.result.notes.append(f"The gradient omits {listing(lacking)}: no {found.kept_units}.")
-    places, ranks = _places(len(used), found), stats.rankdata(depth)
-    rho = [np.corrcoef(stats.rankdata(np.repeat(each, sizes)), ranks)[0, 1] for each in places]
+    places, ranks = _places(len(used), found), pd.Series(depth).rank()
+    rho = [pd.Series(np.repeat(each, sizes)).rank().corr(ranks) for each in places]
     test = whole_test(np.array([rho]))
     centres = pd.DataFrame({"region": [" < ".join(order)]})
     inference = {"p": test.p, "p_fwe": test.p_fwe} if len(places) > 1 else {}
     found.result.effects["gradient"] = Effect(
         "rank correlation of layer with region", test.observed, centres, **inference
     )
-    naive = stats.spearmanr(np.repeat(places[0], sizes), depth, alternative="greater").pvalue
+    freedom = len(depth) - 2
+    naive = stdtr(freedom, -rho[0] * np.sqrt(freedom / max(1 - rho[0] ** 2, 1e-15)))
     found.result.tables["gradient"] = pd.DataFrame(
         {
             "regions": [" < ".join(used)],

@@ -89,8 +89,10 @@ def _of_result(source: Any) -> Activations:
     result = read_result(source) if is_path(source) else source
     if result.analysis != "features":
         raise InputError(f"--features is a result of {result.analysis}, and should be of features.")
-    names = tuple(result.tables["samples"]["stim_file"])
-    return Activations(names, {n: result.arrays[n] for n in result.tables["layers"]["layer"]})
+    names = tuple(labels(result.tables["samples"], "stim_file").tolist())
+    table = result.tables["layers"].astype({"layer": str})
+    extents = {row.layer: (row.start, row.stop) for row in table.dropna(subset="stop").itertuples()}
+    return Activations(names, {name: result.arrays[name] for name in table["layer"]}, None, extents)
 
 
 def _checked(values: np.ndarray, name: str) -> np.ndarray:

@@ -114,14 +114,14 @@ def _check_rows(rows: int, expected: int, noun: str) -> None:
 
 
 def _frames(runs: np.ndarray, per_sample: float, rows: int) -> sparse.csr_array:
-    """Each volume as the mean of the frames that it overlaps. Runs follow each other in the rows."""
+    """Each volume as the mean of the frames that it overlaps. The runs' frames follow in turn."""
     volumes = np.bincount(runs)
     frames = np.rint(volumes * per_sample).astype(int)
     if frames.sum() != rows or not frames.all():
         raise InputError(
-            f"{len(runs):,} volumes at {per_sample:g} frames each need {frames.sum():,} frames, and "
-            f"there are {rows:,}. Check --tr and --frame-rate, and trim each run's frames to its "
-            "volumes."
+            f"{len(runs):,} volumes at {per_sample:g} frames each need {frames.sum():,} frames, "
+            f"and there are {rows:,}. Check --tr and --frame-rate, and trim each run's frames to "
+            "its volumes."
         )
     blocks = []
     for length, count in zip(volumes, frames, strict=True):

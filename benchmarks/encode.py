@@ -1,0 +1,85 @@
+"""Ridge regression with a penalty per voxel, beside himalaya's, and `encode`'s memory."""
+
+import warnings
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+import fechner
+from benchmarks.harness import Comparison, peak_memory, timed
+from fechner.measures.encoding import correlations
+
+_TESTS = 120
+_LATENT = 500
+
+
+def workload(samples=1750, features=8192, voxels=10_000):
+    """Training and test data in float32. The features' variance falls off as in images."""
+    generator = np.random.default_rng(0)
+    normal = partial(generator.standard_normal, dtype=np.float32)
+    latent = normal((samples + _TESTS, _LATENT)) / np.sqrt(np.arange(1, _LATENT + 1, dtype="f4"))
+    x = latent @ normal((_LATENT, features)) + normal((len(latent), features))
+    y = latent @ normal((_LATENT, voxels))
+    y *= generator.lognormal(-0.5, 0.5, voxels).astype(np.float32) / y.std(axis=0)
+    y += normal(y.shape)
+    x, y = x - x[:samples].mean(axis=0), y - y[:samples].mean(axis=0)
+    return x[:samples], y[:samples], x[samples:], y[samples:]
+
+
+def ridge(threads, cv, goal=None, device="cpu", **sizes):
+    """Fit and predict. himalaya always searches five folds of consecutive samples."""
+    from himalaya.backend import set_backend
+    from himalaya.kernel_ridge import KernelRidgeCV
+
+    x, y, new, measured = workload(**sizes)
+    alphas = np.logspace(1, 8, 20)
+    backend = set_backend({"cpu": "numpy", "torch": "torch", "cuda": "torch_cuda"}[device])
+    model, peer = fechner.VoxelRidge(alphas, cv=cv, device=device), KernelRidgeCV(alphas, cv=5)
+    try:
+        ours, predicted = timed(lambda: model.fit(x, y).predict(new))
+        with warnings.catch_warnings(action="ignore"):
+            theirs, expected = timed(lambda: backend.to_numpy(peer.fit(x, y).predict(new)))
+    finally:
+        set_backend("numpy")
+    r, peer_r = (correlations(each, measured).mean() for each in (predicted, expected))
+    agreement = f"mean test r {r:.4f} and {peer_r:.4f}"
+    return Comparison(ours, "himalaya", theirs, agreement, abs(r - peer_r) < 0.002, goal)
+
+
+def gpu_ridge(threads, **settings):
+    """Both start and end in host memory. The fastest call counts, so CUDA's start-up does not."""
+    if not find_spec("torch") or not import_module("torch").cuda.is_available():
+        return "skipped: no CUDA GPU"
+    return ridge(threads, device="cuda", **settings)
+
+
+def memory(threads, stimuli, layer, voxels, limit, **options):
+    """The layer comes from a file, and counts towards the peak as it is read."""
+    generator = np.random.default_rng(0)
+    with TemporaryDirectory() as folder:
+        features, responses = (str(Path(folder, name)) for name in ("layer.npy", "responses.npy"))
+        stored = np.lib.format.open_memmap(features, "w+", np.float32, (stimuli, *layer))
+        for row in stored:
+            generator.random(dtype=np.float32, out=row)
+        del stored, row
+        np.save(responses, generator.standard_normal((stimuli, voxels), dtype=np.float32))
+        call = f"fechner.encode({responses!r}, features={features!r}, jobs={threads}, **{options})"
+        return f"{peak_memory(f'import fechner; {call}')} (goal {limit} GB)"
+
+
+CASES = {
+    "1,750 × 8,192 → 10,000 voxels, 20 penalties": partial(ridge, cv="gcv", goal=15),
+    "the same, with identical folds": partial(ridge, cv=5, goal=2),
+    "GPU: 1,750 × 8,192 → 10,000 voxels, 20 penalties": partial(gpu_ridge, cv="gcv"),
+    "GPU: the same, with identical folds": partial(gpu_ridge, cv=5),
+    "memory: 100 stimuli, 50,000 features, 20,000 voxels": partial(
+        memory, stimuli=100, layer=(50_000,), voxels=20_000, limit=1
+    ),
+    "memory, long: 1,750 images, 300,000 units, 25,000 voxels": partial(
+        memory, stimuli=1750, layer=(96, 56, 56), voxels=25_000, limit=4
+    ),
+}
