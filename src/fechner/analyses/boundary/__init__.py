@@ -1,0 +1,5 @@
+"""Reaction times from distances to a decision boundary."""
+
+from fechner.analyses.boundary.analysis import boundary
+
+__all__ = ["boundary"]

@@ -1,0 +1,147 @@
+"""Distances to a decision boundary, and their correlation with reaction times, as a measure."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from fechner.design.pairing import Pairing, ranks
+from fechner.engine.measure import Batch, Cost
+from fechner.kernels.boundaries import Rule, centred_ranks, plane_distance, scaled_decision
+from fechner.kernels.holdout import Holdout
+from fechner.kernels.lda import lda
+from fechner.kernels.linalg import Array, like
+from fechner.kernels.svm import svm
+from fechner.measures.classifiers import Classifier, Problem
+
+
+def is_planar(classifier: Classifier) -> bool:
+    """Whether the classifier's boundary is a hyperplane, to which distances are Euclidean."""
+    return classifier.kernel in (lda, svm)
+
+
+def boundary_rule(classifier: Classifier) -> Rule:
+    """How far patterns lie from the classifier's boundary."""
+    return partial(plane_distance if is_planar(classifier) else scaled_decision, classifier.kernel)
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """A rule, and the samples that it is fitted to.
+
+    Attributes
+    ----------
+    rule : callable
+        One of `fechner.kernels.boundaries`.
+    classes, folds : (samples,) int
+        Each sample's class, 0 or 1, and the fold that holds it out.
+    items : (samples,) int, optional
+        Where given, the published in-sample fit: one rule for the mean patterns of all items.
+    """
+
+    rule: Rule
+    classes: np.ndarray
+    folds: np.ndarray
+    items: np.ndarray | None = None
+
+    def __call__(self, x: Array) -> Array:
+        """Signed distances of x (batch, features, samples), positive on the own class's side."""
+        xp = array_namespace(x)
+        trained, classes = x, self.classes
+        held = self.folds == np.unique(self.folds)[:, None]
+        own = held * (2.0 * classes - 1)
+        if self.items is not None:
+            firsts = np.unique(self.items, return_index=True)[1]
+            if len(firsts) < len(classes):
+                member = self.items[:, None] == self.items[firsts]
+                trained, classes = x @ like(member / member.sum(axis=0), x), classes[firsts]
+            held, own = np.zeros((1, len(classes)), dtype=bool), own.sum(axis=0)
+        values = self.rule(trained, like(np.eye(2)[classes, None], x), Holdout.of(held, x), x)
+        return xp.sum(values * like(own, x), axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Correlator:
+    """Spearman's correlation of one class's distances with its real and shuffled times."""
+
+    pairing: Pairing
+    targets: np.ndarray
+    plain: np.ndarray
+
+    @classmethod
+    def of(cls, pairing: Pairing, permutations: int, seed: int, dtype: type = float) -> Self:
+        """With ``permutations`` shuffles, held in the type in which they will be used."""
+        plain = ranks(pairing.times) - (len(pairing) + 1) / 2
+        targets: np.ndarray = pairing.targets(permutations, seed).astype(dtype, copy=False)
+        return cls(pairing, targets, plain / np.linalg.norm(plain))
+
+    def __call__(self, distances: Array, labelings: slice = slice(None)) -> tuple[Array, Array]:
+        """For (batch, samples) distances: the partial correlations (batch, labelings), and the
+        plain one (batch,), which controls for nothing. Both are 0 where the distances are equal."""
+        xp, pairing = array_namespace(distances), self.pairing
+        taken = xp.take(distances, like(pairing.members.ravel(), distances, xp.int64), axis=1)
+        shares = like(pairing.shares, distances)
+        ranked = centred_ranks(xp.sum(xp.reshape(taken, (-1, *shares.shape)) * shares, axis=-1))
+        basis = like(pairing.basis, ranked)
+        residual = ranked - (ranked @ basis) @ basis.mT
+        return (
+            _unit(residual) @ like(self.targets[:, labelings], ranked),
+            _unit(ranked) @ like(self.plain, ranked),
+        )
+
+
+def _unit(ranked: Array) -> Array:
+    """Rows of length 1, or 0 where no more than rounding error is left of the ranks."""
+    xp = array_namespace(ranked)
+    length = xp.sqrt(xp.sum(ranked * ranked, axis=-1, keepdims=True))
+    return ranked / xp.where(length > 0.01, length, xp.inf)
+
+
+@dataclass(frozen=True, eq=False)
+class DistanceToBound:
+    """Distances are found once, and each shuffle of the times is one more column in a product.
+
+    Results
+    -------
+    rho_N : (batch, labelings)
+    plain_N : (batch,)
+        For correlator N.
+    accuracy : (batch,)
+        Balanced, and always held out.
+    distances, held_out : (batch, samples)
+        If there are no correlators. They differ where there is an ``in_sample`` placement.
+    """
+
+    classifier: Classifier
+    held_out: Placement
+    in_sample: Placement | None
+    correlators: tuple[Correlator, ...]
+    itemsize: int
+    pooled: bool = False
+
+    @property
+    def labelings(self) -> int:
+        return self.correlators[0].targets.shape[1] if self.correlators else 1
+
+    def cost(self, features: int) -> Cost:
+        samples, folds = len(self.held_out.folds), len(np.unique(self.held_out.folds))
+        fit = self.classifier.cost(Problem(features, samples, 2, folds, samples))
+        fixed = fit.fixed + fit.per_labeling + samples * (2 * features + 6 * folds)
+        each = 3 * len(self.correlators)
+        return Cost(self.itemsize * fixed, self.itemsize * each, fit.most_fits * self.labelings)
+
+    def __call__(self, batch: Batch) -> dict[str, Array]:
+        x, classes = batch.patterns(), self.held_out.classes
+        xp = array_namespace(x)
+        held_out = self.held_out(x)
+        distances = self.in_sample(x) if self.in_sample else held_out
+        right = xp.astype(held_out > 0, x.dtype) + xp.astype(held_out == 0, x.dtype) / 2
+        results = {"accuracy": right @ like(0.5 / np.bincount(classes)[classes], x)}
+        for number, correlate in enumerate(self.correlators):
+            found = correlate(distances, batch.labelings)
+            results[f"rho_{number}"], results[f"plain_{number}"] = found
+        if not self.correlators:
+            results |= {"distances": distances, "held_out": held_out}
+        return results
