@@ -48,6 +48,13 @@ def unpack_result(source: Any, layer: str | None) -> tuple[Any, pd.DataFrame]:
     return np.array(values).reshape(len(values), -1), get("tables", "samples")
 
 
+def result_table(source: Any, name: str) -> pd.DataFrame:
+    """One table of a `Result` or its folder, without reading the rest."""
+    if is_path(source):
+        return _stored(source, read_provenance(source)["contents"]["tables"][name])
+    return source.tables[name]
+
+
 def _stored(folder: Any, entry: Mapping[str, Any]) -> Any:
     with reading(Path(folder) / entry["file"]) as path:
         return read_written_table(path, entry["types"]) if "types" in entry else path
