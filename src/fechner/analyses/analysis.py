@@ -1,6 +1,5 @@
 """Turning a function of data and options into a public analysis."""
 
-import hashlib
 import inspect
 import os
 import platform
@@ -14,11 +13,11 @@ from typing import Any, Generic, TypeVar
 from pydantic import ValidationError
 
 from fechner.analyses import COMMANDS
-from fechner.analyses.options import Options
+from fechner.analyses.options import Options, command_line_type
 from fechner.engine.cluster import connected
 from fechner.engine.devices import check_device
 from fechner.errors import InputError, alternatives
-from fechner.io.files import recording
+from fechner.io.files import digest, recording
 from fechner.results.result import Panel, Result
 
 Chosen = TypeVar("Chosen", bound=Options)
@@ -50,7 +49,7 @@ class Analysis(Generic[Chosen]):
         self.__doc__ = f"{self.description}\n" + "\n".join(lines)
 
     def __call__(self, data: Any, **options: Any) -> Result:
-        chosen = self.check(options)
+        chosen = check_options(self.options, options, self.__name__)
         check_device(chosen.device)
         with recording() as paths, connected(chosen.scheduler, chosen.compute.threads) as client:
             result = self.run(data, chosen.model_copy(update={"scheduler": client}))
@@ -59,29 +58,20 @@ class Analysis(Generic[Chosen]):
             "analysis": self.__name__,
             "created": datetime.now(UTC).isoformat(timespec="seconds"),
             "options": {"data": _plain(data)} | _plain(dict(chosen)),
-            "inputs": {str(path): _digest(path) for path in dict.fromkeys(paths) if path.is_file()},
+            "inputs": {str(path): digest(path) for path in dict.fromkeys(paths) if path.is_file()},
             "versions": dict(_versions()),
         }
         result.methods += f" The analysis used fechner {_versions()['fechner']}."
         return result
 
-    def check(self, options: Mapping[str, Any]) -> Chosen:
-        """The options with their defaults, or an error that names the first wrong one."""
-        for name in options.keys() - self.options.model_fields.keys():
-            known = self.options.model_fields
-            raise InputError(f"{self.__name__} has no option {name!r}. {alternatives(name, known)}")
-        try:
-            return self.options(**options)
-        except ValidationError as error:
-            problem = error.errors()[0]
-            message = (
-                problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-            )
-            if problem["loc"]:
-                flag = f"--{problem['loc'][0]}".replace("_", "-")
-                given = "missing" if problem["type"] == "missing" else repr(problem["input"])
-                message = f"{flag} is {given}: {message}."
-            raise InputError(message) from None
+    @property
+    def path_options(self) -> list[str]:
+        """The options that name files."""
+        return [
+            name
+            for name, field in self.options.model_fields.items()
+            if command_line_type(field) in (Path | None, list[Path] | None)
+        ]
 
     def draw(self, result: Result) -> Iterable[Panel]:
         """A result's figures. Matplotlib loads only now."""
@@ -93,6 +83,23 @@ def analysis(
 ) -> Callable[[Callable[[Any, Chosen], Result]], Analysis[Chosen]]:
     """Decorate ``run(data, options)``, whose docstring ends with its parameter ``data``."""
     return lambda run: Analysis(run, options)
+
+
+def check_options(kind: type[Chosen], options: Mapping[str, Any], owner: str) -> Chosen:
+    """The options with their defaults, or an error that names the first wrong one."""
+    for name in options.keys() - kind.model_fields.keys():
+        known = kind.model_fields
+        raise InputError(f"{owner} has no option {name!r}. {alternatives(name, known)}")
+    try:
+        return kind(**options)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        message = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        if problem["loc"]:
+            flag = f"--{problem['loc'][0]}".replace("_", "-")
+            given = "missing" if problem["type"] == "missing" else repr(problem["input"])
+            message = f"{flag} is {given}: {message}."
+        raise InputError(message) from None
 
 
 def find_analysis(name: str) -> Analysis:
@@ -115,11 +122,6 @@ def _plain(value: Any) -> Any:
     if hasattr(value, "get_params"):
         return " ".join(repr(value).split())
     return f"{type(value).__name__} in memory"
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @cache

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic.fields import FieldInfo
 
 from fechner.design.relabelings import Shuffle
 from fechner.engine.compute import Compute
@@ -19,6 +20,12 @@ class OnCommandLine:
     """The type that an option has as a command's argument, where Python accepts more."""
 
     annotation: Any
+
+
+def command_line_type(field: FieldInfo) -> Any:
+    """The type that an option declares for the command line, or else its own."""
+    typed = (item.annotation for item in field.metadata if isinstance(item, OnCommandLine))
+    return next(typed, field.annotation)
 
 
 def _names(value: Any) -> tuple[str, ...]:

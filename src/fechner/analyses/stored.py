@@ -1,11 +1,26 @@
-"""Results that were saved."""
+"""Results on disk: making one so that an interruption loses little, and opening one."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from fechner.analyses.analysis import find_analysis
+from fechner.engine.checkpoints import checkpointing
+from fechner.io.folders import beside, check_destination, claiming
 from fechner.results.folder import read_result
 from fechner.results.result import Result
+
+
+def produce(compute: Callable[[], Result], analysis: str, folder: Path) -> Result:
+    """Claim the folder before the work starts, keep checkpoints beside it, and save the result."""
+    path = check_destination(folder, analysis)
+    checkpoints = beside(path, "checkpoints")
+    with claiming(path):
+        with checkpointing(checkpoints):
+            result = compute()
+        result.save(path)
+        checkpoints.unlink(missing_ok=True)
+    return result
 
 
 def load(folder: str | os.PathLike[str]) -> Result:

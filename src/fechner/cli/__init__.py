@@ -27,6 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     )
     for name, summary in COMMANDS.items():
         app.command(f"fechner.cli.analyses:{name}", name=name, help=summary, group="Analyses")
+    app.command("fechner.cli.study:run", name="run", help="Run a whole study from a study file.")
     for name, summary in _UTILITIES.items():
         app.command(f"fechner.cli.utilities:{name}", name=name, help=summary)
     try:
@@ -37,5 +38,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt:
-        print("Stopped. Nothing was written.", file=sys.stderr)
+        print("Stopped. The same command goes on from the last checkpoint.", file=sys.stderr)
         sys.exit(130)

@@ -13,7 +13,7 @@ from pydantic.fields import FieldInfo
 
 from fechner.analyses import COMMANDS
 from fechner.analyses.analysis import Analysis, find_analysis
-from fechner.analyses.options import OnCommandLine
+from fechner.analyses.options import Options, command_line_type
 from fechner.cli.output import deliver, destination
 
 
@@ -31,21 +31,26 @@ def _command(analysis: Analysis) -> Callable[..., None]:
         deliver(lambda: analysis(sources, **options), name, destination(out, f"{name}-result"))
 
     out = Parameter(help=f"The result folder. By default, a new one called {name}-result.")
-    arguments = [
+    declare(
+        command,
+        analysis.options,
         Argument("data", Argument.VAR_POSITIONAL, annotation=Path),
         Argument(
             "out", Argument.KEYWORD_ONLY, default=None, annotation=Annotated[Path | None, out]
         ),
-        *(_option(option, field) for option, field in analysis.options.model_fields.items()),
-    ]
-    command.__signature__ = Signature(arguments)  # type: ignore[attr-defined]
-    command.__annotations__ = {argument.name: argument.annotation for argument in arguments}
+    )
     command.__doc__ = analysis.description
     return command
 
 
+def declare(command: Callable[..., None], options: type[Options], *own: Argument) -> None:
+    """Give a command its own arguments, and one for each of the options."""
+    arguments = [*own, *(_option(name, field) for name, field in options.model_fields.items())]
+    command.__signature__ = Signature(arguments)  # type: ignore[attr-defined]
+    command.__annotations__ = {argument.name: argument.annotation for argument in arguments}
+
+
 def _option(name: str, field: FieldInfo) -> Argument:
-    typed = [item.annotation for item in field.metadata if isinstance(item, OnCommandLine)]
     parameter = Parameter(
         help=" ".join(str(field.description).split()),
         consume_multiple=True,
@@ -54,7 +59,7 @@ def _option(name: str, field: FieldInfo) -> Argument:
     default = (
         Argument.empty if field.is_required() else None if field.default == () else field.default
     )
-    annotation = Annotated[typed[0] if typed else _bare(field.annotation), parameter]  # type: ignore[valid-type]
+    annotation = Annotated[_bare(command_line_type(field)), parameter]  # type: ignore[valid-type]
     return Argument(name, Argument.KEYWORD_ONLY, default=default, annotation=annotation)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 
-from fechner.io.folders import check_destination
+from fechner.analyses.stored import produce
 from fechner.results.result import Result
 
 
@@ -15,8 +15,6 @@ def destination(out: Path | None, default: str) -> Path:
 
 
 def deliver(compute: Callable[[], Result], analysis: str, folder: Path) -> None:
-    """Check the folder before the work starts, then save the result and print its findings."""
-    check_destination(folder, analysis)
-    result = compute()
-    result.save(folder)
+    """Make and save a result, and print its findings."""
+    result = produce(compute, analysis, folder)
     print(result, f"report: {folder / 'report.html'}", sep="\n")

@@ -1,6 +1,7 @@
 """Keeping the outcomes of finished tasks on disk, so that an interrupted run can go on."""
 
 import io
+import shutil
 import sqlite3
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -18,7 +19,7 @@ SECONDS_BETWEEN = 5.0
 """The most work that an interruption loses. Shorter runs never touch the disk."""
 
 MOST_BYTES = 2**31
-"""Past this size, or on a full disk, the work goes on without further checkpoints."""
+"""Past this size, or half of the free space, the work goes on without further checkpoints."""
 
 _PAGE_BYTES = 2**14
 _store: ContextVar["_Store | None"] = ContextVar("store", default=None)
@@ -105,10 +106,11 @@ class _Store:
 
     def _open(self) -> sqlite3.Connection:
         if self._connection is None:
+            room = min(MOST_BYTES, shutil.disk_usage(self._path.parent).free // 2)
             self._connection = sqlite3.connect(self._path)
             self._connection.executescript(
                 f"PRAGMA page_size = {_PAGE_BYTES};"
-                f"PRAGMA max_page_count = {MOST_BYTES // _PAGE_BYTES};"
+                f"PRAGMA max_page_count = {1 + room // _PAGE_BYTES};"
                 "CREATE TABLE IF NOT EXISTS outcomes "
                 "(key TEXT, number INTEGER, arrays BLOB, PRIMARY KEY (key, number));"
             )

@@ -79,10 +79,38 @@ def on_cluster(function: Callable[[Any], Any], tasks: Sequence[Any], client: Any
     def slots() -> int:
         return max(cluster_threads(client), 1)
 
-    try:
-        futures = (client.submit(_run, shared, bundle, pure=False) for bundle in bundles())
+    futures = (client.submit(_run, shared, bundle, pure=False) for bundle in bundles())
+    with _explaining_losses():
         for outcomes in in_order(futures, ahead=lambda: 4 * slots()):
             yield from outcomes
+
+
+def each_on_cluster(
+    calls: Sequence[Callable[[], Any]], client: Any, *, lost: Callable[[InputError], Any]
+) -> Iterator[Any]:
+    """Submit long calls all at once, and yield their small outcomes in order.
+
+    A call that cannot be finished, because it kills its workers, yields ``lost(error)``.
+    """
+    from cloudpickle import dumps
+
+    futures = [client.submit(_call, dumps(c), version("fechner"), pure=False) for c in calls]
+    try:
+        for future in futures:
+            try:
+                with _explaining_losses():
+                    outcome = future.result()
+            except InputError as error:
+                outcome = lost(error)
+            yield outcome
+    finally:
+        client.cancel(futures)
+
+
+@contextmanager
+def _explaining_losses() -> Iterator[None]:
+    try:
+        yield
     except _distributed().KilledWorker as error:
         raise InputError(
             "Several Dask workers died on the same task. Give each more memory."
@@ -91,7 +119,11 @@ def on_cluster(function: Callable[[Any], Any], tasks: Sequence[Any], client: Any
         raise InputError(f"The Dask scheduler dropped the work. Run it again. ({error})") from error
 
 
-def _unpack(packed: bytes, expected: str) -> Callable[[Any], Any]:
+def _call(packed: bytes, expected: str) -> Any:
+    return _unpack(packed, expected)()
+
+
+def _unpack(packed: bytes, expected: str) -> Callable[..., Any]:
     from cloudpickle import loads
 
     if (found := version("fechner")) != expected:

@@ -1,6 +1,7 @@
 """Opening users' files: one place to find them, blame them and record them."""
 
 import glob
+import hashlib
 import os
 import zlib
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from nibabel.spatialimages import HeaderDataError
 
 from fechner.data.columns import natural
 from fechner.errors import InputError
+from fechner.io.limits import check_memory, unpacked_size
 
 MOST_VALUES = 4_000_000_000
 """The most samples × features that one data set may hold: 16 GB in float32."""
@@ -45,8 +47,11 @@ def expand(sources: Any) -> list[Any]:
     if not is_path(sources):
         return [sources]
     path = Path(sources).expanduser()
-    matches = [] if path.exists() else glob.glob(str(path), recursive=True)  # noqa: PTH207
-    return [Path(name) for name in sorted(matches, key=natural)] or [path]
+    if path.exists():
+        return [path]
+    base = next(parent for parent in path.parents if parent.exists())  # Its name is no pattern.
+    matches = glob.glob(str(path.relative_to(base)), root_dir=base, recursive=True)  # noqa: PTH207
+    return [base / name for name in sorted(matches, key=natural)] or [path]
 
 
 @contextmanager
@@ -57,9 +62,15 @@ def reading(source: str | os.PathLike[str]) -> Iterator[Path]:
         raise InputError(f"{path} does not exist. Check the name and the working folder.")
     _opened.get([]).append(path)
     try:
+        if ends_with(path, ".npz"):
+            check_memory(unpacked_size(path), path)
         yield path
     except InputError:
         raise
+    except MemoryError as error:
+        raise InputError(
+            f"{path} does not fit in memory. Check that the file's header is intact."
+        ) from error
     except _DAMAGE as error:
         raise InputError(
             f"{path} cannot be read: it is truncated, damaged or in another format. "
@@ -79,10 +90,17 @@ def recording() -> Iterator[list[Path]]:
         _opened.get([]).extend(paths)
 
 
-def check_size(values: int, name: object) -> None:
+def digest(path: Path) -> str:
+    """A hash of a file's content."""
+    with path.open("rb") as file:
+        return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def check_size(values: int, name: object, bytes_each: int = 4) -> None:
     """Refuse data that would not fit in memory, before reading them."""
     if values > MOST_VALUES:
         raise InputError(
             f"{name} holds {values:,} values, and the limit is {MOST_VALUES:,}. "
             "Use a smaller --mask, or check that the file's header is intact."
         )
+    check_memory(values * bytes_each, name, "Use a smaller --mask")

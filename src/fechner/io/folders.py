@@ -2,10 +2,9 @@
 
 import json
 import os
-import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +56,43 @@ def check_destination(folder: str | os.PathLike[str], analysis: str) -> Path:
     return path
 
 
+def beside(path: Path, purpose: str) -> Path:
+    """The hidden neighbour of a folder that serves one purpose while the folder is being made."""
+    return path.with_name(f".{path.name}.{purpose}")
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """A failure to write in this block, as on a full disk, names the path."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path} could not be written: {error.strerror or error}.") from error
+
+
+@contextmanager
+def claiming(path: Path) -> Iterator[None]:
+    """Keep other runs out of a folder. The system ends the claim if this process is killed."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(beside(path, "lock"), is_singleton=True)
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise InputError(
+                f"Another run is writing {path}. Wait until it ends, or choose another folder."
+            ) from None
+    try:
+        yield
+    finally:
+        if lock.lock_counter == 1:
+            with suppress(OSError):
+                beside(path, "lock").unlink()
+        lock.release()
+
+
 @contextmanager
 def writing_folder(folder: str | os.PathLike[str], record: dict[str, Any]) -> Iterator[Path]:
     """Yield a hidden folder to fill, which then takes the destination's place.
@@ -64,24 +100,27 @@ def writing_folder(folder: str | os.PathLike[str], record: dict[str, Any]) -> It
     ``record`` is stored as the provenance, as it stands at the end of the block.
     """
     path = check_destination(folder, record["analysis"])
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
-    previous = draft.with_suffix(".previous")
-    try:
-        draft.mkdir(parents=True)
-        yield draft
-        header = {"software": "fechner", "format_version": FORMAT_VERSION}
-        text = json.dumps(header | record | {"files": _files(draft)}, indent=2, default=_plain)
-        (draft / PROVENANCE).write_text(text + "\n", encoding="utf-8")
-        if check_destination(path, record["analysis"]).exists():
-            path.rename(previous)
-        draft.rename(path)
-    except OSError as error:
-        raise InputError(f"{path} could not be written: {error.strerror or error}.") from error
-    finally:
+    draft, previous = beside(path, "partial"), beside(path, "previous")
+
+    def tidy() -> None:
         if previous.exists() and not path.exists():
             previous.rename(path)
         for leftover in (draft, previous):
             shutil.rmtree(leftover, ignore_errors=True)
+
+    with claiming(path), writing(path):
+        tidy()  # After a run that was killed.
+        try:
+            draft.mkdir()
+            yield draft
+            header = {"software": "fechner", "format_version": FORMAT_VERSION}
+            text = json.dumps(header | record | {"files": _files(draft)}, indent=2, default=_plain)
+            (draft / PROVENANCE).write_text(text + "\n", encoding="utf-8")
+            if check_destination(path, record["analysis"]).exists():
+                path.rename(previous)
+            draft.rename(path)
+        finally:
+            tidy()
 
 
 def _files(folder: Path) -> list[str]:

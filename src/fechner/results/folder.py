@@ -17,7 +17,7 @@ from fechner.results.effect import Effect
 from fechner.results.result import Result
 
 _TEXTS = ("summary", "methods", "notes")
-_BOOKKEEPING = ("software", "format_version", "contents", "files", *_TEXTS)
+_BOOKKEEPING = ("software", "format_version", "contents", "figures", "files", *_TEXTS)
 
 
 def save(result: Result, folder: str | os.PathLike[str]) -> Path:
@@ -33,7 +33,7 @@ def save(result: Result, folder: str | os.PathLike[str]) -> Path:
             "effects": _store(effects, draft, "effects"),
             "arrays": _store(result.arrays, draft, "arrays"),
         }
-        write_report(result, record["contents"], draft)
+        record["figures"] = write_report(result, record["contents"], draft)
     return Path(folder).expanduser()
 
 

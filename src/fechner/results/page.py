@@ -16,8 +16,8 @@ _COLUMNS_SHOWN = 14
 _DOTS_PER_INCH = 200
 
 
-def write_report(result: Result, contents: dict[str, Any], folder: Path) -> None:
-    """Write ``report.html``, and each figure as a PNG and a PDF with editable text."""
+def write_report(result: Result, contents: dict[str, Any], folder: Path) -> list[str]:
+    """Write ``report.html``, and each figure as a PNG and a PDF. Returns the figures' names."""
     from fechner.results.figures.style import house_style
 
     figures = []
@@ -36,16 +36,18 @@ def write_report(result: Result, contents: dict[str, Any], folder: Path) -> None
                     "png": base64.b64encode(path.read_bytes()).decode(),
                 }
             )
-    page = _render("report.html", result, figures=figures, contents=contents)
+    page = render("report.html", result=result, figures=figures, contents=contents)
     (folder / "report.html").write_text(page, encoding="utf-8")
+    return [str(figure["file"]) for figure in figures]
 
 
 def render_summary(result: Result) -> str:
     """The findings and the first table, for a notebook."""
-    return _render("summary.html", result)
+    return render("summary.html", result=result)
 
 
-def _render(template: str, result: Result, **context: Any) -> str:
+def render(template: str, **context: Any) -> str:
+    """One of the templates, filled in. All text is escaped."""
     environment = Environment(
         loader=PackageLoader("fechner.results"),
         autoescape=True,
@@ -54,7 +56,7 @@ def _render(template: str, result: Result, **context: Any) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"excerpt": _excerpt, "cell": _cell}
-    return environment.get_template(template).render(result=result, **context)
+    return environment.get_template(template).render(**context)
 
 
 def _excerpt(table: pd.DataFrame) -> pd.DataFrame:

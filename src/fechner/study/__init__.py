@@ -1,1 +1,1 @@
-"""Running a whole study from one file."""
+"""A whole study from one file: its plan, its checks, its resumable run and its report."""

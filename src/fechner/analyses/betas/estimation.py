@@ -13,11 +13,13 @@ from fechner.data.patterns import Patterns
 from fechner.data.sensors import Sensors
 from fechner.data.space import Space
 from fechner.data.volume import Volume
+from fechner.engine.rehearsal import offer_stand_in
 from fechner.engine.workers import run_tasks
 from fechner.errors import InputError, counted
 from fechner.io.data import read_patterns
 from fechner.io.files import check_size
 from fechner.kernels import glm
+from fechner.kernels.linalg import to_host
 
 _VALUES_AT_ONCE = 2**18
 
@@ -46,8 +48,9 @@ def estimate(models: list[Model], options: BetasOptions) -> tuple[Patterns, np.n
 
         return list(run_tasks(fit, some, options.compute, title="Estimating", memory=memory))
 
-    (first,) = fit_runs(models[:1], 0)  # It shows how much memory a run takes.
     samples = pd.concat([model.samples for model in models], ignore_index=True)
+    offer_stand_in(lambda: _noise_like(_fit(models[0], options), samples))
+    (first,) = fit_runs(models[:1], 0)  # It shows how much memory a run takes.
     check_size(len(samples) * first.space.size, "The image of all estimates")
     longest = max(len(model.run.steady) for model in models)
     later = fit_runs(models[1:], 8 * longest * len(first.offered))
@@ -88,6 +91,8 @@ def _fit(model: Model, options: BetasOptions) -> _Fit:
     values = np.empty((len(model.weights), features), dtype=np.float32)
     squares, means = np.empty((2, features)), np.empty(features)
     usable = np.empty(features, dtype=bool)
+    put = options.compute.put
+    matrices = put(model.weights), put(model.nuisance), put(model.task)
     step = max(1, _VALUES_AT_ONCE // volumes)
     for part in (slice(start, start + step) for start in range(0, features, step)):
         block = series.values[run.steady, part]
@@ -97,7 +102,7 @@ def _fit(model: Model, options: BetasOptions) -> _Fit:
         block[:, ~usable[part]] = 0
         means[part] = block.mean(axis=0)
         block -= means[part]
-        values[:, part], *sums = glm.fit(block, model.weights, model.nuisance, model.task)
+        values[:, part], *sums = map(to_host, glm.fit(put(block), *matrices))
         squares[:, part] = sums
     if not usable.any():
         raise InputError(
@@ -115,6 +120,11 @@ def _fit(model: Model, options: BetasOptions) -> _Fit:
         values *= 100 / np.where(usable, means, np.inf)
     kept = series.locations[usable], values[:, usable], squares[:, usable]
     return _Fit(series.space, *kept, series.locations, series.notes)
+
+
+def _noise_like(fit: _Fit, samples: pd.DataFrame) -> Patterns:
+    values = np.random.default_rng(0).standard_normal((len(samples), len(fit.locations)), "f")
+    return Patterns.at(fit.space, fit.locations, values, samples.dropna(axis=1, how="all"))
 
 
 def _moved(fit: _Fit, space: Space, model: Model) -> _Fit:

@@ -53,6 +53,7 @@ def decode(data: Any, options: DecodeOptions) -> Result:
         values = working_values(patterns.values, classifier, neighbourhoods)
         test, more = _scan(design, values, neighbourhoods, options.compute)
     chance = 1 / len(design.classes.names)
+    test = replace(test, observed=test.observed.round(12))  # All right is 1, not 0.99999...
     effect = Effect.tested("balanced accuracy", test, neighbourhoods, baseline=chance)
     result = Result(
         summary=summarise(effect),
