@@ -60,10 +60,31 @@ def crossnobis(
     return _from_products(_summed_products(cells, others)) / (runs * (runs - 1))
 
 
-def upper_triangle(square: Array) -> Array:
+def upper_triangle(matrices: Array) -> Array:
     """The entries above the diagonal: (batch, conditions, conditions) to (batch, pairs)."""
-    first, second = pairs(square.shape[-1])
-    return _entries(square, first, second)
+    first, second = pairs(matrices.shape[-1])
+    return _entries(matrices, first, second)
+
+
+def square(rdm: np.ndarray) -> np.ndarray:
+    """(pairs,) distances as a symmetric matrix with a diagonal of 0."""
+    size = int(np.sqrt(2 * len(rdm))) + 1
+    matrix = np.zeros((size, size), dtype=rdm.dtype)
+    matrix[pairs(size)] = rdm
+    return matrix + matrix.T
+
+
+def embed(rdm: np.ndarray) -> tuple[np.ndarray, float]:
+    """Classical multidimensional scaling of (pairs,) squared distances.
+
+    Returns (conditions, 2) points, and the share of the positive eigenvalues that they keep.
+    """
+    matrix = square(rdm)
+    matrix = matrix - matrix.mean(axis=0)
+    variances, axes = np.linalg.eigh((matrix.mean(axis=1, keepdims=True) - matrix) / 2)
+    variances = np.maximum(variances[::-1], 0)
+    share = variances[:2].sum() / variances.sum() if variances.any() else 0.0
+    return axes[:, :-3:-1] * np.sqrt(variances[:2]), float(share)
 
 
 @lru_cache(maxsize=4)
@@ -100,7 +121,7 @@ def _from_products(products: Array) -> Array:
     return own - _entries(products, first, second) - _entries(products, second, first)
 
 
-def _entries(square: Array, rows: np.ndarray, columns: np.ndarray) -> Array:
-    xp = array_namespace(square)
-    cells = like(rows * square.shape[-1] + columns, square, xp.int64)
-    return xp.take(xp.reshape(square, (square.shape[0], -1)), cells, axis=1)
+def _entries(matrices: Array, rows: np.ndarray, columns: np.ndarray) -> Array:
+    xp = array_namespace(matrices)
+    cells = like(rows * matrices.shape[-1] + columns, matrices, xp.int64)
+    return xp.take(xp.reshape(matrices, (matrices.shape[0], -1)), cells, axis=1)

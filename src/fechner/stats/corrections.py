@@ -6,7 +6,8 @@ from functools import reduce
 
 import numpy as np
 
-from fechner.engine.workers import Compute, run_tasks
+from fechner.engine.compute import Compute
+from fechner.engine.workers import run_tasks
 from fechner.stats.group import Resampling
 from fechner.stats.permutation import p_from_null, reached
 

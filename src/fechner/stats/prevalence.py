@@ -4,7 +4,8 @@ from functools import reduce
 
 import numpy as np
 
-from fechner.engine.workers import Compute, run_tasks
+from fechner.engine.compute import Compute
+from fechner.engine.workers import run_tasks
 from fechner.stats.corrections import row_blocks
 from fechner.stats.group import Pools
 from fechner.stats.permutation import p_from_null, reached

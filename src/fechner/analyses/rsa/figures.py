@@ -1,0 +1,140 @@
+"""The figures of `rsa`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from fechner.kernels.distances import embed, square
+from fechner.results.effect import Effect
+from fechner.results.figures.effects import effect_panel
+from fechner.results.figures.plots import draw_matrix, null_panel
+from fechner.results.figures.style import BLUE, GREY, INK, PAGE, PALETTE, new_figure, short
+from fechner.results.figures.time import draw_course
+from fechner.results.result import Panel, Result
+
+_MOST_PANELS, _MOST_MAPS, _MOST_BARS, _MOST_NAMED = 6, 3, 20, 30
+
+
+def draw(result: Result) -> Iterator[Panel]:
+    """The fits or the mean distance, the best RDMs with their MDS, the models, and the null."""
+    fits = dict(result.effects)
+    distance = replace(fits.pop("mean_distance"), baseline=0.0)
+    ranked = sorted(fits, key=lambda name: -fits[name].observed[fits[name].peak])
+    scores, names = result.tables["scores"], result.arrays["conditions"].tolist()
+    best = np.sort(result.arrays["best"][:_MOST_PANELS])
+    if distance.space is not None:
+        titles = result.tables["rdm"]["region"].unique()[best].tolist()
+    else:
+        titles = [distance.place(place) for place in best]
+
+    if not fits:
+        yield effect_panel("mean_distance", distance)
+    elif distance.space is not None:
+        yield from (effect_panel(f"fit_{name}", fits[name]) for name in ranked[:_MOST_MAPS])
+    else:
+        timed = "time" in scores
+        limit = len(PALETTE) if timed else _MOST_BARS
+        shown = {name: effect for name, effect in fits.items() if name in ranked[:limit]}
+        yield _fits(scores, shown, distance.centres["region"].iloc[best].tolist(), timed)
+
+    rdms = dict(zip(titles, result.arrays["rdms"][best], strict=True))
+    label = distance.label.removeprefix("mean ")
+    some = " The strongest are shown." * (len(result.arrays["best"]) > len(best))
+    yield Panel("rdms", _matrices(rdms, names), f"The {label} between conditions.{some}")
+    if len(names) > 2:
+        yield _embeddings(rdms, names)
+    if fits:
+        models = zip(fits, result.arrays["models"], strict=True)
+        chosen = {name: rdm for name, rdm in models if name in ranked[:_MOST_PANELS]}
+        caption = f"The RDMs of the {'best ' * (len(fits) > len(chosen))}models."
+        yield Panel("models", _matrices(chosen, names), caption)
+    if len(maxima := result.arrays["null_maxima"]) > 1:
+        yield null_panel(maxima, "correlation", several=len(fits) * len(distance.observed) > 1)
+
+
+def _grid(count: int, height: float, most_columns: int = 3, **options: bool) -> tuple[Figure, list]:
+    columns = 2 if count == 4 else min(count, most_columns)
+    rows = -(-count // columns)
+    width = min(PAGE, 1.2 + 3.2 * columns)
+    figure, grid = new_figure(width, rows * height, rows, columns, squeeze=False, **options)
+    for axes in grid.flat[count:]:
+        axes.remove()
+    return figure, list(grid.flat[:count])
+
+
+def _fits(scores: pd.DataFrame, fits: dict[str, Effect], regions: list[str], timed: bool) -> Panel:
+    height = 2.6 if timed else 0.9 + 0.22 * len(fits)
+    figure, grid = _grid(len(regions), height, 2 if timed else 3, sharex=True, sharey=True)
+    label = next(iter(fits.values())).label.split(" with ")[0]
+    for axes, region in zip(grid, regions, strict=True):
+        rows = scores[(scores["region"] == region) & scores["model"].isin(list(fits))]
+        (_draw_courses if timed else _draw_bars)(axes, rows, label)
+        axes.set_title(short(region))
+    if timed:
+        figure.legend(*grid[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+    caption = f"The {label} of each model with the data."
+    if scores["p_fwe"].notna().any():
+        caption += f" {'Dots' if timed else 'Blue bars'}: corrected p ≤ 0.05."
+    caption += " Lines: 95% intervals." * ("low" in scores)
+    caption += " Grey band: the noise ceiling." * ("ceiling_low" in scores)
+    some = len(regions) * len(fits) < scores["region"].nunique() * scores["model"].nunique()
+    return Panel("fits", figure, caption + " The best fits are shown." * some)
+
+
+def _draw_bars(axes: Axes, rows: pd.DataFrame, label: str) -> None:
+    places = np.arange(len(rows))
+    axes.barh(places, rows["r"], 0.7, color=np.where(rows["p_fwe"] > 0.05, GREY, BLUE))
+    if "low" in rows:
+        axes.hlines(places, rows["low"], rows["high"], INK, linewidth=0.9)
+    if "ceiling_low" in rows:
+        low, high = rows[["ceiling_low", "ceiling_high"]].iloc[0]
+        axes.axvspan(low, high, color=GREY, alpha=0.3, linewidth=0, zorder=0)
+    axes.axvline(0, color=INK, linewidth=0.8)
+    axes.set_yticks(places, [short(name) for name in rows["model"]])
+    axes.set(xlabel=label, ylim=(len(rows) - 0.4, -0.6))
+
+
+def _draw_courses(axes: Axes, rows: pd.DataFrame, label: str) -> None:
+    effect = Effect(label, rows["r"].to_numpy(), rows[["model", "time"]])
+    draw_course(axes, replace(effect, p_fwe=rows["p_fwe"].to_numpy()))
+    if legend := axes.get_legend():
+        legend.remove()
+    if "ceiling_low" in rows:
+        band = rows.drop_duplicates("time")[["time", "ceiling_low", "ceiling_high"]]
+        axes.fill_between(*band.to_numpy().T, color=GREY, alpha=0.3, linewidth=0, zorder=0)
+
+
+def _matrices(rdms: dict[str, np.ndarray], names: list[str]) -> Figure:
+    crowded = len(rdms) > 2 and len(rdms) != 4
+    figure, grid = _grid(len(rdms), 2.2 if crowded else 3.0)
+    for axes, (title, rdm) in zip(grid, rdms.items(), strict=True):
+        matrix = square(rdm) + np.diag(np.full(len(names), np.nan))
+        image = draw_matrix(axes, matrix, names, cmap="viridis")
+        figure.colorbar(image, shrink=0.7)
+        axes.set_title(short(title))
+        axes.tick_params(labelsize=np.clip((90 if crowded else 130) / len(names), 4, 8))
+        for number in list(axes.texts) if crowded or not 0.1 < np.abs(rdm).max() < 10 else []:
+            number.remove()
+    return figure
+
+
+def _embeddings(rdms: dict[str, np.ndarray], names: list[str]) -> Panel:
+    figure, grid = _grid(len(rdms), 2.6)
+    for axes, (title, rdm) in zip(grid, rdms.items(), strict=True):
+        points, share = embed(rdm / (np.abs(rdm).max() or 1))
+        axes.scatter(*points.T, 16, np.arange(len(names)), cmap="turbo")
+        for name, point in zip(names, points, strict=True) if len(names) <= _MOST_NAMED else ():
+            axes.annotate(short(name), point, (3, 2), textcoords="offset points", fontsize=6.5)
+        axes.set(title=f"{short(title)} ({share:.0%})", xticks=[], yticks=[])
+        axes.set_aspect(1, "datalim")
+        axes.margins(0.15)
+        axes.spines[:].set(visible=True, color=GREY)
+    caption = (
+        "Classical multidimensional scaling, with the share of the variance that two dimensions "
+        "keep. Colours run from blue to red in the RDM's order."
+    )
+    return Panel("mds", figure, caption)

@@ -1,0 +1,129 @@
+"""Data that are RDMs already, of one subject or of several."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fechner.analyses.rsa.geometries import Conditions, Geometries, one_each
+from fechner.analyses.rsa.options import RsaOptions
+from fechner.analyses.rsa.patterns import LABELS
+from fechner.analyses.rsa.sources import conditions_of_images, kind_of, layer_rdms, load_rdms
+from fechner.data.columns import labels
+from fechner.design.classes import choose_classes
+from fechner.errors import InputError, counted, listing
+from fechner.io.files import expand, is_path
+from fechner.io.rdms import RDMs, find_conditions
+from fechner.io.tables import read_table
+from fechner.measures.geometry import GivenGeometry
+
+_FOR_PATTERNS = ("mask", "regions", "radius", "window", "step", "times")
+
+
+def is_given(data: Any, options: RsaOptions) -> bool:
+    """Whether the data are RDMs, results of `rsa`, or layers, whose RDMs need no design."""
+    kinds = {kind_of(source) for source in expand(data)}
+    return options.distance == "precomputed" or "rsa" in kinds or kinds == {"features"}
+
+
+def from_rdms(data: Any, options: RsaOptions) -> Geometries:
+    """Line up the subjects' RDMs by condition and place. Each source is a subject, or names its."""
+    sources = expand(data)
+    layered = bool(sources) and all(kind_of(source) == "features" for source in sources)
+    _check(sources, options, layered)
+    if layered:
+        conditions = conditions_of_images(sources[0], options)
+        distance = "euclidean" if options.distance == "euclidean" else "correlation"
+        sets = [layer_rdms(source, conditions, options.layer, distance) for source in sources]
+        label = LABELS[distance]
+    else:
+        sets, label = [load_rdms(source) for source in sources], "distance"
+        conditions = _conditions(sets[0], options)
+    tables = [_rows(each, number, len(sets) > 1) for number, each in enumerate(sets, 1)]
+    rows = pd.concat(tables, ignore_index=True)
+    places = [name for name in ("region", "time") if name in rows]
+    if rows[places].isna().to_numpy().any():
+        raise InputError("Some of the RDMs are by time and some are not. Give one kind.")
+    values = np.concatenate([each.among(conditions.names, conditions.order) for each in sets])
+    centres, subjects, rdms, notes = _line_up(rows[places], rows["subject"], values)
+    methods = (
+        f"We {'computed' if layered else 'took'} RDMs of the {label} between "
+        f"{len(conditions.names)} conditions, for {counted(len(subjects), 'subject')} and "
+        f"{counted(centres['region'].nunique(), 'layer' if layered else 'region')}."
+    )
+    measure = GivenGeometry(*rdms.shape[1:])
+    flat = rdms.reshape(len(rdms), -1)
+    return Geometries(conditions, one_each(centres), flat, measure, label, methods, notes, subjects)
+
+
+def _check(sources: list[Any], options: RsaOptions, layered: bool) -> None:
+    if not sources:
+        raise InputError("No data were given.")
+    allowed = ("auto", "correlation", "euclidean") if layered else ("auto", "precomputed")
+    unused = [name for name in _FOR_PATTERNS if getattr(options, name) is not None]
+    unused += ["detrend"] * options.detrend + ["scale"] * (options.scale != "none")
+    unused += [f"distance {options.distance}"] * (options.distance not in allowed)
+    unused += [f"noise {options.noise}"] * (options.noise not in ("auto", "none"))
+    if unused:
+        kind = "a model's layers" if layered else "RDMs"
+        raise InputError(f"--{unused[0]} does not apply where the data are {kind}. Leave it out.")
+    names = [str(source) if is_path(source) else id(source) for source in sources]
+    for name in pd.Index(names)[pd.Index(names).duplicated()][:1]:
+        raise InputError(f"{name if is_path(name) else 'An RDM'} is given twice. Give each once.")
+
+
+def _conditions(first: RDMs, options: RsaOptions) -> Conditions:
+    """Rows without names follow the sample table or --classes, or are numbered from 1."""
+    size, target = first.matrices.shape[1], options.target
+    samples = None if options.samples is None else read_table(options.samples)
+    order = first.conditions
+    if order is None and samples is not None:
+        order = list(dict.fromkeys(labels(samples, target, complete=True).tolist()))
+    elif order is None:
+        order = [*options.classes] if len(options.classes) == size else None
+    known = order or [str(number + 1) for number in range(size)]
+    chosen = choose_classes(pd.DataFrame({target: known}), target, options.classes).names
+    names = [name for name in known if name in chosen]
+    if samples is None:
+        samples = pd.DataFrame({target: names})
+    else:
+        cells = labels(samples, target)
+        listed = np.unique(cells)
+        title = samples.attrs.get("source", "The sample table")
+        samples = samples[np.isin(cells, listed[find_conditions(names, listed.tolist(), title)])]
+    if first.conditions is None:
+        return Conditions(names, known, samples, target)
+    return Conditions.of(names, options.classes, samples, target)
+
+
+def _rows(rdms: RDMs, number: int, several: bool) -> pd.DataFrame:
+    rows = rdms.rows.assign(region=rdms.rows.get("region", "all"))
+    own = rows["subject"].astype(str) if "subject" in rows else pd.Series("", rows.index)
+    title = str(number) if rdms.title.startswith("The ") else rdms.title
+    return rows.assign(subject=(title + " " + own).str.strip() if several else own)
+
+
+def _line_up(
+    places: pd.DataFrame, owners: pd.Series, values: np.ndarray
+) -> tuple[pd.DataFrame, list[str], np.ndarray, list[str]]:
+    """The places that all subjects have, the subjects, their RDMs there, and notes."""
+    place = places.groupby(list(places), sort=False).ngroup().to_numpy()
+    subject, subjects = pd.factorize(owners)
+    counts = np.zeros((place.max() + 1, len(subjects), 1))
+    totals = np.zeros((*counts.shape[:2], values.shape[1]))
+    np.add.at(counts, (place, subject), 1)
+    np.add.at(totals, (place, subject), values)
+    centres, shared = places.drop_duplicates(), counts.all(axis=(1, 2))
+    if not shared.any():
+        raise InputError(
+            f"The subjects share no {' and '.join(places)}: between them they have "
+            f"{listing(centres['region'].unique())}. Analyse all of them with the same options."
+        )
+    notes = ["A subject's RDMs of one region were averaged."] * bool(counts.max() > 1)
+    if not shared.all():
+        notes.append(
+            f"Dropped {counted(int((~shared).sum()), 'RDM')} that some subjects lack "
+            f"({listing(centres['region'][~shared].unique())})."
+        )
+    rdms = totals[shared] / counts[shared]
+    return centres[shared].reset_index(drop=True), subjects.tolist(), rdms, notes

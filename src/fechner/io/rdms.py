@@ -1,0 +1,241 @@
+"""Representational dissimilarity matrices in tables, arrays and MATLAB files."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PureWindowsPath
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fechner.data.columns import codes, has_column, labels, numbers, parse_numbers, plain
+from fechner.errors import InputError, listing
+from fechner.io.arrays import load_array
+from fechner.io.files import check_size, ends_with, is_path
+from fechner.io.matlab import read_variables, text
+from fechner.io.tables import read_table
+
+_ASYMMETRY = 1e-4
+"""What rounding may explain, as a share of the largest distance."""
+
+
+@dataclass(frozen=True, eq=False)
+class RDMs:
+    """Some RDMs of the same conditions.
+
+    Attributes
+    ----------
+    title : str
+        Their source, for messages.
+    matrices : (rdms, conditions, conditions) float
+        Symmetric, with NaN for unknown distances.
+    conditions : list of str or None
+        None if the source does not name them.
+    rows : DataFrame
+        For each RDM, whichever of ``region``, ``time`` and ``subject`` the source gives.
+    """
+
+    title: str
+    matrices: np.ndarray
+    conditions: list[str] | None
+    rows: pd.DataFrame
+
+    def among(self, names: Sequence[str], order: Sequence[str] = ()) -> np.ndarray:
+        """The (rdms, pairs) distances among the named conditions.
+
+        ``order`` names the rows, where the source does not.
+        """
+        size = self.matrices.shape[1]
+        if self.conditions is None and len(order) != size:
+            raise InputError(
+                f"{self.title} has {size} rows without names, for {len(names)} conditions. Save it "
+                "as a table with the names in its header, or list them in its order in --classes."
+            )
+        chosen = find_conditions(names, self.conditions or order, self.title)
+        first, second = np.triu_indices(len(names), 1)
+        values = self.matrices[:, chosen[first], chosen[second]]
+        for pair in np.flatnonzero(~np.isfinite(values).all(axis=0))[:1]:
+            raise InputError(
+                f"{self.title} has no distance between {names[first[pair]]!r} and "
+                f"{names[second[pair]]!r}. Fill it in, or leave one of them out with --classes."
+            )
+        return values
+
+
+def find_conditions(names: Sequence[str], known: Sequence[str], title: str) -> np.ndarray:
+    """Each name's position: as it is, in another case, or as a file without folder and ending."""
+    found = np.full(len(names), -1)
+    for key in (str, plain, lambda name: plain(PureWindowsPath(name).stem)):
+        keys = pd.Series(range(len(known)), [key(name) for name in known])
+        keys = keys[~keys.index.duplicated(keep=False) & ~keys.isin(found)]
+        asked = pd.Index([key(name) for name in names])
+        open_ = (found < 0) & ~asked.duplicated(keep=False)
+        found[open_] = keys.reindex(asked[open_], fill_value=-1)
+        if found.min() >= 0:
+            return found
+    raise InputError(
+        f"{title} lacks {listing(np.array(names)[found < 0])}. It has {listing(known)}. Spell the "
+        "names alike, or choose the shared conditions with --classes."
+    )
+
+
+def read_rdms(source: Any) -> RDMs:
+    """Read one RDM or several.
+
+    Parameters
+    ----------
+    source
+        A square table; a table with the columns ``a``, ``b`` and ``distance``; a table that
+        describes a condition in each row; a square matrix, its upper triangle or a stack of
+        subjects' matrices, in memory or as ``.npy``; or a ``.mat`` file of the RSA toolbox.
+    """
+    title = str(source) if is_path(source) else "The RDM"
+    if ends_with(source, ".mat"):
+        return _read_matlab(source)
+    if isinstance(source, np.ndarray) or ends_with(source, ".npy"):
+        values = load_array(source)
+        if values.ndim == 3 and len(values):
+            stack = np.stack([_symmetric(each, title) for each in values])
+            return RDMs(title, stack, None, pd.DataFrame({"subject": 1 + np.arange(len(stack))}))
+        return _single(title, values, None)
+    if isinstance(source, pd.DataFrame) and set(source.index) == set(source.columns):
+        names = None if isinstance(source.columns, pd.RangeIndex) else list(map(str, source))
+        source = source.loc[source.columns]
+        return _single(title, _cells(source, source.columns), names)
+    if isinstance(source, pd.DataFrame) and not pd.api.types.is_numeric_dtype(source.index):
+        source = source.reset_index()
+    return _read_table(read_table(source, header=None), title)
+
+
+def describe_by_columns(table: pd.DataFrame, key: str, columns: Sequence[str]) -> RDMs:
+    """An RDM for each column: how far apart the numbers are, or whether the labels differ.
+
+    Numbers are averaged over the rows of each condition, which the column ``key`` names.
+    """
+    title = table.attrs.get("source", "The table")
+    names, owners = codes(labels(table, key, complete=True))
+    check_size(len(columns) * len(names) ** 2, title)
+    matrices = []
+    for name in columns:
+        cells = labels(table, name, complete=True)
+        if parse_numbers(pd.Series(cells))[1].mean() < 0.5:
+            means = np.bincount(owners, numbers(table, name, complete=True)) / np.bincount(owners)
+            matrices.append(np.abs(np.subtract.outer(means, means)))
+            continue
+        kinds = cells[np.unique(owners, return_index=True)[1]]
+        for row in np.flatnonzero(kinds[owners] != cells)[:1]:
+            raise InputError(
+                f"{title}, column {name!r}: the condition {names[owners[row]]!r} is both "
+                f"{listing([kinds[owners[row]], cells[row]])}. A model needs one value for each."
+            )
+        matrices.append(kinds[:, None] != kinds)
+    return RDMs(title, np.array(matrices, dtype=float), names, pd.DataFrame({"region": columns}))
+
+
+def _read_table(table: pd.DataFrame, title: str) -> RDMs:
+    if isinstance(table.columns, pd.RangeIndex):
+        if table.iloc[0, 0] != "" or not all(table.iloc[0, 1:] == table.iloc[1:, 0].to_numpy()):
+            return _single(title, _cells(table, table.columns), None)
+        table = table.iloc[1:].set_axis(table.iloc[0].tolist(), axis=1)  # Numbered conditions.
+    if all(has_column(table, name) for name in ("a", "b", "distance")):
+        return _read_pairs(table, title)
+    header = [str(name) for name in table.columns]
+    if len(header) == len(table) and not parse_numbers(table.iloc[:, 0])[1].any():
+        return _single(title, _cells(table, header), header)
+    names = labels(table, header[0], complete=True).tolist()
+    if len(header) < 2 or {*map(plain, names)} & {*map(plain, header[1:])}:
+        if len(header) != len(names) + 1:
+            raise InputError(
+                f"{title} has {len(names)} rows and {len(header) - 1} columns of distances. An RDM "
+                "is square, with the conditions' names in its header and its first column."
+            )
+        order = find_conditions(names, header[1:], f"The header of {title}")
+        return _single(title, _cells(table, header[1:])[:, order], names)
+    return describe_by_columns(table, header[0], header[1:])
+
+
+def _read_pairs(table: pd.DataFrame, title: str) -> RDMs:
+    """Repeats of a pair, in either order, are averaged."""
+    names, ends = codes(np.concatenate([labels(table, end, complete=True) for end in "ab"]))
+    readers = {"region": labels, "time": numbers, "subject": labels}
+    keys = pd.DataFrame(
+        {k: read(table, k, complete=True) for k, read in readers.items() if has_column(table, k)},
+        index=table.index,
+    )
+    owners = keys.groupby(list(keys), sort=False).ngroup() if len(keys.columns) else 0 * keys.index
+    rows = keys[~pd.Index(owners).duplicated()].reset_index(drop=True)
+    check_size(len(rows) * len(names) ** 2, title)
+    distances = numbers(table, "distance")
+    totals = np.zeros((2, len(rows), len(names), len(names)))
+    for total, values in zip(totals, (np.nan_to_num(distances), ~np.isnan(distances)), strict=True):
+        np.add.at(total, (np.asarray(owners), *np.split(ends, 2)), values)
+    sums, counts = totals + totals.mT
+    return RDMs(title, sums / np.where(counts > 0, counts, np.nan), names, rows)
+
+
+def _read_matlab(source: Any) -> RDMs:
+    """Structs with the fields ``RDM`` and ``name``, which is ``region | subject | session``."""
+    variables, found = read_variables(source), []
+    for variable, value in variables.items():
+        if isinstance(value, dict) and "RDM" in value:
+            found.append((text(value.get("name", variable)), value["RDM"]))
+        elif isinstance(value, np.ndarray) and {"RDM", "name"} <= {*(value.dtype.names or ())}:
+            found += [(text(each["name"]), each["RDM"]) for each in value.flat]
+    found = found or [
+        (name, value)
+        for name, value in variables.items()
+        if isinstance(value, np.ndarray) and value.ndim == 2 and 1 < len(value) == value.shape[1]
+    ]
+    matrices = [_symmetric(values, f"{name!r} in {source}") for name, values in found]
+    if len({matrix.shape for matrix in matrices}) != 1:
+        raise InputError(
+            f"{source} has the variables {listing(variables)}. It should hold square matrices of "
+            "one size, or structs with the fields 'RDM' and 'name'."
+        )
+    parts = [[*map(str.strip, name.split("|")), ""][:2] for name, _ in found]
+    rows = pd.DataFrame(parts, columns=["region", "subject"])
+    return RDMs(str(source), np.stack(matrices), None, rows)
+
+
+def _cells(table: pd.DataFrame, columns: Any) -> np.ndarray:
+    return np.stack([numbers(table, str(name)) for name in columns], axis=1)
+
+
+def _single(title: str, values: np.ndarray, names: list[str] | None) -> RDMs:
+    return RDMs(title, _symmetric(values, title)[None], names, pd.DataFrame(index=range(1)))
+
+
+def _symmetric(values: np.ndarray, title: str) -> np.ndarray:
+    """A whole matrix, from itself or from one of its triangles."""
+    size = int(np.sqrt(2 * values.size)) + 1
+    numeric = values.dtype.kind in "biuf"
+    if numeric and values.squeeze().shape == (size * (size - 1) // 2,):
+        matrix = np.full((size, size), np.nan)
+        matrix[np.triu_indices(size, 1)] = values.ravel()
+    elif numeric and values.ndim == 2 and 1 < len(values) == values.shape[1]:
+        matrix = values.astype(float)
+    else:
+        raise InputError(
+            f"{title} has shape {values.shape} and type {values.dtype}. An RDM is a square matrix "
+            "of numbers, or its upper triangle row by row."
+        )
+    matrix[np.isinf(matrix)] = np.nan
+    upper = np.triu_indices(len(matrix), 1)
+    for side in (upper, upper[::-1]):
+        if not np.nan_to_num(matrix[side]).any():
+            matrix[side] = matrix.T[side]
+    matrix = np.where(np.isnan(matrix), matrix.T, matrix)
+    known = np.nan_to_num(matrix)
+    rounding, gaps = _ASYMMETRY * np.abs(known).max(), np.abs(known - known.T)
+    if gaps.max() > rounding:
+        row, column = np.unravel_index(gaps.argmax(), gaps.shape)
+        raise InputError(
+            f"{title} is not symmetric: row {row + 1}, column {column + 1} holds "
+            f"{matrix[row, column]:g}, and its mirror {matrix[column, row]:g}. Average the two."
+        )
+    if known.diagonal().min() > max(known[upper].mean(), rounding):
+        raise InputError(
+            f"{title} is largest on its diagonal, so it holds similarities. Turn them into "
+            "distances, such as 1 − r."
+        )
+    return (matrix + matrix.T) / 2
