@@ -1,9 +1,8 @@
-"""How the search is compiled.
+"""How the search is compiled. It happens once: the machine code is kept on disk."""
 
-Numba notices changes only in the file of an entry point. After editing an inner function, delete
-this package's ``__pycache__``.
-"""
-
+import zlib
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from numba import njit
@@ -14,9 +13,18 @@ _ARITHMETIC: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},
     "error_model": "numpy",
 }
-
-entry = njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_ARITHMETIC)
-"""For functions that Python calls."""
+_COMPILED = ("blind", "buffers", "compiling", "evaluation", "graphs", "guided", "nodes", "tuning")
 
 inner = register_jitable(_nrt=False, **_ARITHMETIC)
 """For functions that only compiled code calls. They allocate nothing, so count no references."""
+
+
+def entry(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For functions that Python calls.
+
+    Numba notices changes only in the function's own file. The name under which it is cached
+    therefore gets a checksum of the others.
+    """
+    sources = (Path(__file__).with_name(f"{name}.py").read_bytes() for name in _COMPILED)
+    function.__qualname__ += f"_{zlib.crc32(b''.join(sources)):08x}"
+    return njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_ARITHMETIC)(function)

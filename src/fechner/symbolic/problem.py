@@ -10,6 +10,7 @@ from fechner.symbolic.nodes import CONSTANT, EXP, NAMES, VARIABLE
 
 _FAR_FROM_ZERO = 10
 _LARGEST_FLOAT32 = 1e38
+_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,9 @@ class Problem:
         return cls(x, y, Rows.of(x, y), columns, centres, scales, target, constant)
 
     def equation(self, graphs: Graphs, number: int) -> Equation:
-        """One of the graphs, in the units and columns of the user's table."""
+        """A graph in the units and columns of the user's table. A vacancy gives the mean."""
+        if not graphs.lengths[number]:
+            return self.constant
         nodes: list[Node] = []
         for kind, left, right, value in graphs.nodes[number, : graphs.lengths[number]].tolist():
             if kind == CONSTANT:
@@ -70,12 +73,11 @@ class Problem:
                 nodes.append(Node(NAMES[kind], (left, right) if kind < EXP else (left,)))
         if self.target is not None:
             (mean, spread), scores, root = self.target, graphs.scores[number], len(nodes) - 1
-            nodes += [
-                Node("constant", (), 0.0, float(spread * scores[SLOPE])),
-                Node("mul", (root + 1, root)),
-                Node("constant", (), 0.0, float(mean + spread * scores[INTERCEPT])),
-                Node("add", (root + 2, root + 3)),
-            ]
+            slope, intercept = spread * scores[SLOPE], mean + spread * scores[INTERCEPT]
+            nodes += [Node("constant", (), 0.0, float(slope)), Node("mul", (root + 1, root))]
+            if abs(intercept) > _ROUNDING * spread:
+                nodes += [Node("constant", (), 0.0, float(intercept))]
+                nodes += [Node("add", (root + 2, root + 3))]
         return self.constant.with_nodes(nodes)
 
 

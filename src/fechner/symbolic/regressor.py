@@ -9,14 +9,12 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fechner.engine.workers import Compute, run_tasks
+from fechner.engine.compute import Compute
 from fechner.errors import InputError
-from fechner.symbolic.buffers import ERROR, FITNESS
-from fechner.symbolic.equation import Equation, Node
-from fechner.symbolic.problem import Problem
-from fechner.symbolic.search import Outcome, search, unbeaten
+from fechner.symbolic.restarts import Request, fulfil, unbeaten
 from fechner.symbolic.settings import (
     LARGEST_VALUE,
+    MARGIN,
     MOST_EFFORT,
     MOST_RESTARTS,
     Settings,
@@ -29,8 +27,9 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
 
     Parameters
     ----------
-    preset : {"default", "diverse", "paper"} or Settings
-        ``"diverse"`` suits an ensemble. ``"paper"`` is Table I of Jackson, Hughes & Daley (2018).
+    preset : {"thorough", "quick", "diverse", "paper"} or Settings
+        ``"quick"`` is a quarter as long as ``"thorough"``, and ``"diverse"`` suits an ensemble.
+        ``"paper"`` is Table I of Jackson, Hughes & Daley (2018).
     effort : float
         A factor on the number of children that each restart breeds.
     restarts : int
@@ -61,12 +60,12 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
     def __init__(
         self,
         *,
-        preset: str | Settings = "default",
+        preset: str | Settings = "thorough",
         effort: float = 1.0,
-        restarts: int = 4,
+        restarts: int = 8,
         ensemble: bool = False,
         max_size: int | None = None,
-        margin: float = 0.5,
+        margin: float = MARGIN,
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -81,17 +80,19 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         y = y.astype(float)
         if (largest := max(np.abs(x).max(), np.abs(y).max())) > LARGEST_VALUE:
             raise InputError(f"The data reach {largest:g}. Scale them to below {LARGEST_VALUE:g}.")
-        constant = self._constant(y)
-        self.equation_, self.equations_, self.evaluations_ = constant, [constant] * self.restarts, 0
-        front = [constant]
-        if np.ptp(y) > 0 and np.ptp(x, axis=0).any():
-            problem = Problem.of(x, y, constant, scale=settings.guided)
-            front += self._choose(problem, self._search(problem, settings))
-        front.sort(key=lambda equation: equation.size)
-        errors = np.array([np.mean((equation.predict(x) - y) ** 2) for equation in front])
-        table = pd.DataFrame({"size": [e.size for e in front], "mse": errors, "equation": front})
-        table = table.iloc[unbeaten(errors)].drop_duplicates("size", keep="last")
-        self.front_ = table.reset_index(drop=True)
+        numbered = (f"x{column}" for column in range(self.n_features_in_))
+        names = tuple(getattr(self, "feature_names_in_", numbered))
+        request = Request(x, y, names, settings, self.restarts, self._seed(), self.margin)
+        jobs = None if self.n_jobs is not None and self.n_jobs < 0 else self.n_jobs or 1
+        (found,) = fulfil([request], Compute(jobs, progress=False))
+        self.equation_, self.equations_ = found.best, found.equations
+        self.evaluations_ = found.evaluations
+        sizes = np.array([equation.size for equation in found.front])
+        errors = np.array([np.mean((equation.predict(x) - y) ** 2) for equation in found.front])
+        kept = unbeaten(sizes, errors)
+        self.front_ = pd.DataFrame(
+            {"size": sizes[kept], "mse": errors[kept], "equation": [found.front[n] for n in kept]}
+        )
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -117,42 +118,9 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
             settings = settings._replace(max_size=self.max_size)
         return settings.checked()
 
-    def _constant(self, y: np.ndarray) -> Equation:
-        """The equation that predicts the mean. All others share its names and limits."""
-        numbered = (f"x{column}" for column in range(self.n_features_in_))
-        names = tuple(getattr(self, "feature_names_in_", numbered))
-        low, high = float(y.min()), float(y.max())
-        mean, margin = float(y.mean().clip(low, high)), self.margin * (high - low)
-        return Equation(
-            (Node("constant", (), 0.0, mean),), names, low - margin, high + margin, mean
-        )
-
-    def _search(self, problem: Problem, settings: Settings) -> list[Outcome]:
-        seed = self.random_state
-        if not isinstance(seed, Integral):
-            seed = check_random_state(seed).randint(2**31)
-        jobs = None if self.n_jobs is not None and self.n_jobs < 0 else self.n_jobs or 1
-        outcomes = run_tasks(
-            lambda stream: search(problem, settings, np.random.default_rng(stream)),
-            np.random.SeedSequence(int(seed)).spawn(self.restarts),
-            Compute(jobs, progress=False),
-            title="Evolving",
-        )
-        return list(outcomes)
-
-    def _choose(self, problem: Problem, outcomes: list[Outcome]) -> list[Equation]:
-        """Keep each restart's best equation and the best of those. Returns the joint front."""
-        fitness, by_size = np.full(len(outcomes), np.inf), {}
-        for restart, (front, sizes, evaluations) in enumerate(outcomes):
-            self.evaluations_ += evaluations
-            if len(sizes):
-                best = int(front.scores[:, FITNESS].argmin())
-                fitness[restart] = front.scores[best, FITNESS]
-                self.equations_[restart] = problem.equation(front, best)
-            for number, (size, error) in enumerate(zip(sizes, front.scores[:, ERROR], strict=True)):
-                if size not in by_size or error < by_size[size][0]:
-                    by_size[size] = error, front, number
-        self.equation_ = self.equations_[fitness.argmin()]
-        ordered = [by_size[size] for size in sorted(by_size)]
-        kept = unbeaten(np.array([error for error, _, _ in ordered]))
-        return [problem.equation(*ordered[place][1:]) for place in kept]
+    def _seed(self) -> int:
+        if not isinstance(self.random_state, Integral):
+            return int(check_random_state(self.random_state).randint(2**31))
+        if (seed := int(self.random_state)) < 0:
+            raise InputError(f"random_state is {seed}: give 0 or more, or None.")
+        return seed

@@ -1,38 +1,24 @@
 """One restart: islands that evolve, migrate, and are scored by co-evolving predictors."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.random import Generator
 
 from fechner.symbolic.buffers import ERROR, FITNESS, Graphs, Rows, Workspace
 from fechner.symbolic.evolution import evolve, squared_errors
-from fechner.symbolic.nodes import SCALING_NODES
+from fechner.symbolic.nodes import ADD, SCALING_NODES
 from fechner.symbolic.predictors import Predictors
 from fechner.symbolic.problem import Problem
 from fechner.symbolic.settings import Settings
 
 _POLISH = 8
 _FINALISTS = 8
+_CLOSE = 1e-3
 _VALUES_AT_ONCE = 2**22
 
 
-class Outcome(NamedTuple):
-    """The graphs that no smaller one beats, from small to large, and the evaluations spent."""
-
-    front: Graphs
-    sizes: np.ndarray
-    evaluations: int
-
-
-def search(problem: Problem, settings: Settings, generator: Generator) -> Outcome:
-    """Evolve equations for the problem, with all randomness from the generator."""
+def search(problem: Problem, settings: Settings, generator: Generator) -> tuple[Graphs, int]:
+    """The best graph of each size from 0, and the evaluations spent."""
     return _Restart(problem, settings, generator).run()
-
-
-def unbeaten(errors: np.ndarray) -> np.ndarray:
-    """The positions of the errors that are lower than all before them."""
-    return np.flatnonzero(errors < np.minimum.accumulate(np.append(np.inf, errors[:-1])))
 
 
 class _Restart:
@@ -43,10 +29,12 @@ class _Restart:
         self.archive = Graphs.vacant(self.sizes, settings.nodes)
         individuals = settings.islands * settings.population
         self.population = Graphs.vacant(individuals, settings.nodes)
-        self.nursery = Graphs.vacant(max(individuals, _FINALISTS), settings.nodes)
+        self.nursery = Graphs.vacant(
+            max(individuals, _FINALISTS, 2 * settings.nodes), settings.nodes
+        )
         self.evaluations = 0
 
-    def run(self) -> Outcome:
+    def run(self) -> tuple[Graphs, int]:
         settings, rows = self.settings, self.problem.rows
         generations = max(1, settings.offspring // settings.population)
         if rows.total >= settings.predict_from:
@@ -58,11 +46,27 @@ class _Restart:
         if settings.guided:
             fittest = np.argsort(self.archive.scores[:, FITNESS], kind="stable")[:_FINALISTS]
             finalists = self.archive.take(fittest)
-            self._evolve(
-                finalists, self.archive, rows, self.work, polish=_POLISH * (settings.tuning > 0)
-            )
-        sizes = unbeaten(self.archive.scores[:, ERROR])
-        return Outcome(self.archive.take(sizes), sizes, self.evaluations)
+            self._polish(finalists)
+            self._shorten()
+        return self.archive, self.evaluations
+
+    def _polish(self, graphs: Graphs) -> None:
+        steps = _POLISH * (self.settings.tuning > 0)
+        self._evolve(graphs, self.archive, self.problem.rows, self.work, polish=steps)
+
+    def _shorten(self) -> None:
+        """Put an operand in each operator's place in turn, for as long as that is fitter.
+
+        A near-exact fit keeps terms that tuning has made inert, and breeding misses some.
+        """
+        scores, last = self.archive.scores, len(self.archive.scores)
+        while (size := int(scores[:, FITNESS].argmin())) < last and scores[size, ERROR] < _CLOSE:
+            last, graph = size, self.archive.nodes[size, : self.archive.lengths[size]]
+            places = np.flatnonzero(graph["kind"] >= ADD)
+            heirs = graph[np.concatenate([graph["left"][places], graph["right"][places]])]
+            shorter = self.archive.take(np.full(len(heirs), size))
+            shorter.nodes[np.arange(len(heirs)), np.tile(places, 2)] = heirs
+            self._polish(shorter)
 
     def _evolve_on_samples(self, generations: int) -> None:
         """Breed on the best predictor's rows. Only scores on all the rows enter the archive."""

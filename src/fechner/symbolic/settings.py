@@ -1,6 +1,7 @@
 """The settings of a search, and their presets."""
 
 import math
+from numbers import Real
 from typing import NamedTuple
 
 from fechner.errors import InputError, alternatives
@@ -12,6 +13,7 @@ LARGEST_POPULATION = 100_000
 MOST_RESTARTS = 10_000
 MOST_EFFORT = 10_000
 LARGEST_VALUE = 1e100
+MARGIN = 0.5
 
 
 class Settings(NamedTuple):
@@ -66,6 +68,11 @@ class Settings(NamedTuple):
     breadth: float = 0.33
     parsimony: float = 0.004
 
+    @property
+    def children(self) -> int:
+        """About how many one restart breeds."""
+        return self.islands * self.migrations * self.offspring
+
     def with_effort(self, effort: float) -> "Settings":
         """These settings, for about ``effort`` times as many children.
 
@@ -79,7 +86,8 @@ class Settings(NamedTuple):
         """These settings with the types that compiled code expects, or an error."""
         for name, value in self._asdict().items():
             low, high = _LIMITS.get(name, (1, 10**9))
-            if not (low <= value <= high and value == type(self._field_defaults[name])(value)):
+            within = isinstance(value, Real) and low <= float(value) <= high
+            if not (within and value == type(self._field_defaults[name])(value)):
                 kind = "whole number" if isinstance(low, int) else "number"
                 raise InputError(f"{name} is {value!r}: give a {kind} from {low:,} to {high:,}.")
         if self.elites >= self.population or self.islands * self.population > LARGEST_POPULATION:
@@ -103,8 +111,9 @@ _LIMITS: dict[str, tuple[float, float]] = {
 } | dict.fromkeys(("crossover", "mutation", "predictor_share", "breadth", "parsimony"), (0.0, 1.0))
 
 PRESETS = {
-    "default": Settings(),
-    "diverse": Settings(migrations=3, breadth=0.02),
+    "thorough": Settings().with_effort(4),
+    "quick": Settings(),
+    "diverse": Settings(migrations=2, breadth=0.04),
     "paper": Settings(
         islands=7,
         population=101,
@@ -124,7 +133,8 @@ PRESETS = {
     ),
 }
 """``diverse`` stops early and picks variables almost blindly, so that its restarts err in different
-ways and their mean generalises.
+ways and their mean generalises. It is the best of a grid on the first five subjects of Jackson et
+al., which ``ensemble_settings`` in benchmarks/regress.py repeats. Never adjust it on the others.
 
 ``paper`` is Table I of Jackson, Hughes & Daley (2018). Their program counts the table's 1,000
 generations as offspring per island, and so does this."""

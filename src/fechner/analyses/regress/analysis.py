@@ -6,13 +6,12 @@ from typing import Any
 from fechner.analyses.analysis import analysis
 from fechner.analyses.regress.comparisons import compare_models, compare_tests
 from fechner.analyses.regress.equations import Catalogue
-from fechner.analyses.regress.models import fit_run
+from fechner.analyses.regress.models import fit_runs
 from fechner.analyses.regress.options import RegressOptions
 from fechner.analyses.regress.runs import Run, read_runs
 from fechner.analyses.regress.tally import Tally, same_series
-from fechner.analyses.regress.transfer import Transfer, transfer, which_test
+from fechner.analyses.regress.transfer import transfer, which_test
 from fechner.analyses.regress.wording import describe, note_limits, summarise
-from fechner.engine.workers import run_tasks
 from fechner.errors import InputError
 from fechner.results.result import Result
 
@@ -31,12 +30,10 @@ def regress(data: Any, options: RegressOptions) -> Result:
     sources = [run for run in study.runs if run.role == "model"]
     _check_testable(sources, study.runs, models)
 
-    def fit_and_apply(source: Run) -> Transfer:
-        return transfer(source, fit_run(source, study.regions, models, options), study.runs, models)
-
+    sources += _resting(study.runs)
     tally, catalogue = Tally(), Catalogue(study.regions, models)
-    in_turn = replace(options.compute, jobs=1)  # The threads go to each run's restarts.
-    for found in run_tasks(fit_and_apply, sources + _resting(study.runs), in_turn, title="Fitting"):
+    for source, fit in zip(sources, fit_runs(sources, study.regions, options), strict=True):
+        found = transfer(source, fit, study.runs, models)
         tally.add(found)
         catalogue.add(found)
 

@@ -1,16 +1,17 @@
-"""Fitting the models to one run. Nothing here sees any other run."""
+"""Fitting the models. Each sees its training run, and no other."""
 
 import zlib
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from fechner.analyses.regress.options import RegressOptions
 from fechner.analyses.regress.runs import Run
 from fechner.kernels.ridge import feature_spectrum, fit_ridge
-from fechner.symbolic import Equation
+from fechner.symbolic import PRESETS, Equation
+from fechner.symbolic.restarts import Request, fulfil
 
 FOLDS = 5
 SELECTED = ("symbolic", "symbolic_transfer", "symbolic_oracle")
@@ -30,19 +31,32 @@ class Fit:
     """The ridge models by name, the candidate equations, and the members of the ensemble."""
 
     linear: dict[str, Linear]
-    candidates: list[Equation]
-    members: list[Equation]
+    candidates: list[Equation] = field(default_factory=list)
+    members: list[Equation] = field(default_factory=list)
 
 
-def fit_run(run: Run, regions: list[str], models: list[str], options: RegressOptions) -> Fit:
-    """Fit what the named models need."""
-    linear = {name: _ridge(run, tuned=name != "ridge") for name in models if "ridge" in name}
-    candidates, members = [], []
+def fit_runs(runs: list[Run], regions: list[str], options: RegressOptions) -> Iterator[Fit]:
+    """Fit what the chosen models need, to each run in turn."""
+    models, searches = options.chosen, {}
     if set(SELECTED) & set(models):
-        candidates = _equations(run, regions, options.preset, options.effort, options)
+        searches["candidates"] = PRESETS[options.preset].with_effort(options.effort).checked()
     if "symbolic_ensemble" in models:
-        members = _equations(run, regions, "diverse", 1.0, options)
-    return Fit(linear, candidates, members)
+        searches["members"] = PRESETS["diverse"]
+    requests = [
+        Request(run.x, run.y, tuple(regions), settings, options.restarts, _seed(run, name, options))
+        for run in runs
+        for name, settings in searches.items()
+    ]
+    findings = fulfil(requests, options.compute)
+    for run in runs:
+        linear = {name: _ridge(run, tuned=name != "ridge") for name in models if "ridge" in name}
+        yield Fit(linear, **{name: next(findings).equations for name in searches})
+    next(findings, None)  # Lets the queue close.
+
+
+def _seed(run: Run, search: str, options: RegressOptions) -> int:
+    """It follows the run's name, so that other runs and models do not affect a fit."""
+    return options.seed << 32 | zlib.crc32(f"{run.subject}/{run.name}/{search}".encode())
 
 
 def _ridge(run: Run, *, tuned: bool) -> Linear:
@@ -56,19 +70,3 @@ def _ridge(run: Run, *, tuned: bool) -> Linear:
     weights[varying] = fit.weights()[:, 0]
     intercept = run.y.mean() - run.x.mean(axis=0) @ weights
     return Linear(weights, float(intercept), float(fit.penalty[0]))
-
-
-def _equations(
-    run: Run, regions: list[str], preset: str, effort: float, options: RegressOptions
-) -> list[Equation]:
-    """Each restart's best. The seed follows the run's name, so other runs do not affect it."""
-    from fechner.symbolic import SymbolicRegressor
-
-    regressor = SymbolicRegressor(
-        preset=preset,
-        effort=effort,
-        restarts=options.restarts,
-        random_state=options.seed << 32 | zlib.crc32(f"{run.subject}/{run.name}".encode()),
-        n_jobs=options.compute.threads,
-    )
-    return regressor.fit(pd.DataFrame(run.x, columns=regions), run.y).equations_

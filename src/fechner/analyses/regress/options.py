@@ -51,9 +51,9 @@ class RegressOptions(InferenceOptions):
     """`range` scales each series to [0, 1] within its run. `auto` does so for images only."""
     restarts: int = Field(100, ge=1, le=MOST_RESTARTS)
     """Independent searches for an equation in each run, and members of the ensemble."""
-    preset: Literal["default", "paper"] = "default"
-    """The search behind `symbolic`, `symbolic_transfer` and `symbolic_oracle`. `paper` is Table I
-    of Jackson et al., and is far slower."""
+    preset: Literal["quick", "thorough", "paper"] = "quick"
+    """The search behind `symbolic`, `symbolic_transfer` and `symbolic_oracle`. `thorough` is four
+    times as long as `quick`. `paper` is Table I of Jackson et al., and is far slower."""
     effort: float = Field(1.0, ge=1e-4, le=MOST_EFFORT)
     """A factor on the length of that search."""
     permutations: int = Field(1000, ge=0, le=MOST_PERMUTATIONS)
