@@ -1,0 +1,225 @@
+"""The figures of `parts`: those of Kubilius et al., and the weights with their intervals."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from fechner.analyses.parts.models import MATCHED
+from fechner.analyses.parts.wording import places
+from fechner.results.figures.effects import effect_panel
+from fechner.results.figures.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PAGE,
+    PALETTE,
+    new_figure,
+    short,
+)
+from fechner.results.result import Panel, Result
+
+_MOST_PLACES = 8
+_MOST_BARS = 16
+_RANK_BINS = 12
+_MARKERS = {"corrected": "o", "published": "s", "pooled": "^", "grid": "x"}
+_MAPPED = ("c_max", "c_min", "dominance")
+
+
+def draw(result: Result) -> Iterator[Panel]:
+    """Maps, if any, and then a figure for each table that the design gave."""
+    for name, effect in result.effects.items():
+        shown = name.startswith(_MAPPED) and np.isfinite(effect.observed).any()
+        if shown and list(effect.centres) != ["region"]:
+            yield effect_panel(name, effect, sequential=name.startswith("c_"))
+    tables = result.tables
+    if "weights" in tables:
+        yield _weights(tables, result.arrays["examples"].shape[1] - 1)
+        yield _examples(result.arrays)
+    drawers = {"synthetic": _synthetic, "clusters": _ranks, "dominance": _dominance}
+    for name, drawer in (drawers | {"outcomes": _models}).items():
+        if name in tables:
+            yield drawer(tables)
+
+
+def _by_place(table: pd.DataFrame, most: int = _MOST_PLACES) -> list[tuple[str, pd.DataFrame]]:
+    return [(short(name), rows) for name, rows in table.groupby(places(table), sort=False)][:most]
+
+
+def _first(table: pd.DataFrame, most: int = _MOST_PLACES) -> str:
+    count = places(table).nunique()
+    return f" The first {most} of {count:,} are shown." if count > most else ""
+
+
+def _legend(figure: Figure, axes: Any, **options: Any) -> None:
+    """Names are passed as they are, since Matplotlib hides those that start with _."""
+    lines = [line for line in axes.lines if line.get_gid()]
+    names = [line.get_gid() for line in lines]
+    figure.legend(lines, names, loc="outside upper center", ncols=4, **options)
+
+
+def _weights(tables: dict[str, pd.DataFrame], size: int) -> Panel:
+    figure, (plane, bars) = new_figure(PAGE, 3.5, 1, 2)
+    plane.plot([1 / size, 1], [1 / size, 0], color=GREY, linewidth=0.8, linestyle=":")
+    for rule, point in {"mean": (1 / size,) * 2, "sum": (1, 1), "max": (1, 0)}.items():
+        plane.plot(*point, "o", color=GREY, markersize=13, markerfacecolor="none")
+        plane.annotate(rule, point, (9, 4), textcoords="offset points", color=INK)
+    for colour, (_, rows) in zip(PALETTE, _by_place(tables["weights"]), strict=False):
+        for row in rows[rows["estimator"].isin(list(_MARKERS))].to_dict("records"):
+            x, y, filled = row["c_max"], row["c_min"], row["estimator"] == "corrected"
+            face = colour if filled else "none"
+            plane.plot(x, y, _MARKERS[row["estimator"]], color=colour, markerfacecolor=face, ms=5)
+            if filled:
+                plane.plot([row["c_max_low"], row["c_max_high"]], [y, y], color=colour)
+                plane.plot([x, x], [row["c_min_low"], row["c_min_high"]], color=colour)
+    for estimator in [e for e in _MARKERS if e in set(tables["weights"]["estimator"])]:
+        face = INK if estimator == "corrected" else "none"
+        plane.plot([], [], _MARKERS[estimator], color=INK, mfc=face, ms=5, label=estimator)
+    plane.legend(loc="upper left", handletextpad=0.1)
+    plane.margins(0.13)
+    plane.set(xlabel="c_max", ylabel="c_min", title="Weights by rank")
+
+    fixed = _by_place(tables["part_weights"])
+    names = list(tables["part_weights"]["part"].unique()[:_MOST_BARS])
+    for number, (place, rows) in enumerate(fixed):
+        rows = rows[rows["part"].isin(names)]
+        x = rows["part"].map(names.index) + 0.6 * ((number + 0.5) / len(fixed) - 0.5)
+        bars.plot(x, rows["weight"], "o", color=PALETTE[number], ms=4, gid=place)
+        bars.vlines(x, rows["low"], rows["high"], color=PALETTE[number])
+    bars.axhline(0, color=GREY, linewidth=0.8)
+    _name_ticks(bars, names)
+    bars.set(ylabel="weight", title="Weights by part", xlim=(-0.6, len(names) - 0.4))
+    _legend(figure, bars)
+    caption = (
+        "Left: the weights of the strongest part and of each other, by each estimator. Rings mark "
+        "the classic rules, and the dotted line the weighted means. Right: a fixed weight for each "
+        "part. Lines are 95% intervals."
+    )
+    return Panel("weights", figure, caption + _first(tables["weights"]))
+
+
+def _examples(arrays: dict[str, np.ndarray]) -> Panel:
+    parts, whole = arrays["examples"][:, :-1], arrays["examples"][:, -1]
+    c_max, c_min, offset = arrays["example_weights"]
+    largest, total = parts.max(axis=1), parts.sum(axis=1)
+    made = {
+        "mean": parts.mean(axis=1),
+        "weighted": c_max * largest + c_min * (total - largest) + offset,
+        "max": largest,
+    }
+    figure, (image, *row) = new_figure(PAGE, 2.2, 1, 4)
+    rows = {f"part {n}": part for n, part in enumerate(parts.T[:4], 1)} | made | {"whole": whole}
+    image.imshow(np.array(list(rows.values()))[:, :9], cmap="Blues", aspect="auto")
+    image.set_yticks(range(len(rows)), list(rows))
+    image.set(xticks=[], xlabel="examples")
+    image.spines[:].set_visible(False)
+    for axes, (name, synthetic) in zip(row, made.items(), strict=True):
+        axes.plot(synthetic, whole, ".", color=BLUE, ms=2.5, alpha=0.6)
+        axes.axline((whole.mean(),) * 2, slope=1, color=INK, linewidth=0.8, linestyle="--")
+        axes.set(xlabel=f"synthetic: {name}", ylabel="real whole" if axes is row[0] else "")
+    caption = (
+        f"Responses in {arrays['example_place'].item()!r} to parts, to synthetic wholes and to the "
+        "real whole. A dot is one feature's mean response to one whole. Noise in the parts makes "
+        "even the true rule's cloud flatter than the dashed line of equality."
+    )
+    return Panel("patterns", figure, caption)
+
+
+def _synthetic(tables: dict[str, pd.DataFrame]) -> Panel:
+    table = tables["synthetic"]
+    figure, (bars, grid) = new_figure(PAGE, 3.1, 1, 2, width_ratios=[2.4, 1], sharey=True)
+    shown, names = _by_place(table), list(table["rule"].unique())
+    searched = dict(_by_place(tables["grid"])) if "grid" in tables else {}
+    for number, (place, rows) in enumerate(shown):
+        x = rows["rule"].map(names.index) + 0.8 * ((number + 0.5) / len(shown) - 0.5)
+        colour = PALETTE[number]
+        bars.bar(x, rows["accuracy"], 0.8 / len(shown), color=colour)
+        ends = (rows["accuracy"] + sign * rows["error"] for sign in (-1, 1))
+        bars.vlines(x, *ends, color=INK, linewidth=0.7)
+        bars.plot([], [], "s", color=colour, gid=place)
+        if place in searched:
+            grid.plot(searched[place]["c_max"], searched[place]["accuracy"], ".-", color=colour)
+    for chance in table["chance"].unique():
+        bars.axhline(chance, color=INK, linewidth=0.8, linestyle="--")
+    _name_ticks(bars, names)
+    bars.set(ylabel="accuracy on real wholes", title="Trained on")
+    grid.set(xlabel="c_max", title="Grid of weighted means", visible=bool(searched))
+    _legend(figure, bars)
+    caption = (
+        "Decoding of real wholes after training on real ones, and on those that each rule makes "
+        "from the parts, with standard errors over runs. Dashed: chance. Rules also differ in how "
+        "much noise they pass on, so the best bar need not be the true rule."
+    )
+    return Panel("synthetic", figure, caption + _first(table))
+
+
+def _ranks(tables: dict[str, pd.DataFrame]) -> Panel:
+    figure, panels = new_figure(PAGE, 4.2, 2, 2, sharex=True)
+    titles = {"r2": "R²", "offset": "offset", "c_max": "c_max", "c_min": "c_min"}
+    for colour, (place, rows) in zip(PALETTE, _by_place(tables["clusters"]), strict=False):
+        bins = (rows["rank"] - 1) * _RANK_BINS // len(rows)
+        means, dots = rows.groupby(bins)[["rank", *titles]].mean(), rows[:: 1 + len(rows) // 300]
+        for axes, (name, title) in zip(panels.flat, titles.items(), strict=True):
+            axes.plot(dots["rank"], dots[name], ".", color=colour, ms=2, alpha=0.3)
+            axes.plot(means["rank"], means[name], color=colour, gid=place)
+            axes.set_ylabel(title)
+    for axes in panels[1]:
+        axes.set_xlabel("classification rank (best on the right)")
+    _legend(figure, panels[0, 0])
+    caption = (
+        "The published procedure: each cluster's mean regression, against its rank in decoding the "
+        "wholes. Noise shrinks these weights, and shrinks them least in the best clusters."
+    )
+    return Panel("ranks", figure, caption + _first(tables["clusters"]))
+
+
+def _dominance(tables: dict[str, pd.DataFrame]) -> Panel:
+    table = tables["dominance"].head(_MOST_BARS)
+    figure, axes = new_figure(min(PAGE, 4.4 + 0.5 * len(table)), 3)
+    colours = {"parts": ORANGE, "wholes": BLUE, "parts_to_wholes": GREY, "wholes_to_parts": GREEN}
+    for number, (name, colour) in enumerate(colours.items()):
+        x, label = np.arange(len(table)) + 0.2 * (number - 1.5), name.replace("_", " ")
+        error = {"yerr": table[f"{name}_error"], "error_kw": {"linewidth": 0.7}}
+        axes.bar(x, table[name] - 0.5, 0.2, bottom=0.5, color=colour, label=label, **error)
+    axes.axhline(0.5, color=INK, linewidth=0.8)
+    verdicts = zip(places(table), table["verdict"], strict=True)
+    names = [f"{short(place)}\n{verdict}" for place, verdict in verdicts]
+    axes.set_xticks(range(len(table)), names, rotation=90 * (len(table) > 5))
+    axes.set(ylabel="pairwise accuracy", xlim=(-0.7, len(table) - 0.3))
+    figure.legend(loc="outside upper center", ncols=4)
+    caption = (
+        "Telling two parts apart, alone and within wholes that share the rest, and training on "
+        "one to test on the other. Bars rise from chance, with standard errors over runs."
+    )
+    return Panel("dominance", figure, caption + _first(tables["dominance"], _MOST_BARS))
+
+
+def _models(tables: dict[str, pd.DataFrame]) -> Panel:
+    table = tables["outcomes"].groupby("kind").head(_MOST_BARS)
+    names = [name for name in MATCHED if name in table and table[name].notna().any()] or ["index"]
+    figure, (row,) = new_figure(
+        PAGE, 0.9 + 0.2 * len(table), 1, len(names), sharey=True, squeeze=False
+    )
+    colours = np.where(table["kind"] == "model", ORANGE, BLUE)
+    for axes, name in zip(row, names, strict=True):
+        axes.barh(range(len(table)), table.get(name, np.nan), color=colours)
+        axes.axvline(0, color=INK, linewidth=0.8)
+        axes.set_xlabel(name)
+    sources = places(table.rename(columns={"source": "region"}))
+    row[0].set_yticks(range(len(table)), [short(source) for source in sources])
+    row[0].invert_yaxis()
+    caption = (
+        "The outcomes of regions (blue) and of models' layers (orange), by which models are "
+        "ranked. The index is above 0 where wholes lie further apart than their parts, and the "
+        "transfer is 1 where they differ in the same direction."
+    )
+    return Panel("models", figure, caption)
+
+
+def _name_ticks(axes: Any, names: list[str]) -> None:
+    labels = [short(name) for name in names]
+    axes.set_xticks(range(len(names)), labels, rotation=35, ha="right", rotation_mode="anchor")

@@ -1,0 +1,131 @@
+"""The findings and the methods, in sentences."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from fechner.analyses.inputs import describe_data, describe_neighbourhoods
+from fechner.analyses.parts.design import Group
+from fechner.analyses.parts.models import MOST_UNITS
+from fechner.analyses.parts.options import PartsOptions
+from fechner.data.patterns import Patterns
+from fechner.design.neighbourhoods import Neighbourhoods
+from fechner.errors import counted, listing
+from fechner.measures.classifiers import Classifier
+
+_MOST_TOLD = 8
+
+
+def places(table: pd.DataFrame) -> pd.Series:
+    """Each row's region, with its group if it has one."""
+    region = table["region"].astype(str)
+    return region + ", " + table["group"] if "group" in table else region
+
+
+def summary(tables: dict[str, pd.DataFrame]) -> list[str]:
+    """A sentence on each of the first few regions, and on each further question."""
+    sentences = list(_on_weights(tables)) if "weights" in tables else []
+    if len(sentences) > _MOST_TOLD:
+        sentences[_MOST_TOLD:] = [f"The table 'weights' has {len(sentences) - _MOST_TOLD:,} more."]
+    if "contrasts" in tables:
+        rows = tables["contrasts"].query("quantity == 'nonlinearity'").dropna(subset="p")
+        sentences += [
+            f"In {row.region!r}, c_max − c_min for {row.a!r} less that for {row.b!r} is "
+            f"{row.difference:.2f} ({row.low:.2f} to {row.high:.2f}, p = {row.p:.2g})."
+            for row in rows.head(_MOST_TOLD).itertuples()
+        ]
+    if "dominance" in tables:
+        table = tables["dominance"]
+        words = {"undecided": "Neither parts nor wholes are shown to dominate"}
+        sentences += [
+            f"{words.get(verdict, verdict.capitalize())} in {listing(places(rows))}."
+            for verdict in ("parts dominate", "wholes dominate", "undecided")
+            if len(rows := table[table["verdict"] == verdict])
+        ]
+    if "models" in tables:
+        best = tables["models"].query("rank == 1").head(_MOST_TOLD)
+        pairs = zip(places(best), best["model"], best["layer"], strict=True)
+        told = "; ".join(f"{model} {layer} for {place!r}" for place, model, layer in pairs)
+        sentences.append(f"The closest model is {told}.")
+    return sentences
+
+
+def _on_weights(tables: dict[str, pd.DataFrame]) -> Iterator[str]:
+    weights, verdicts = tables["weights"], tables.get("verdicts")
+    for place, rows in weights.groupby(places(weights), sort=False):
+        row: Any = rows.iloc[0]
+        if pd.isna(row["c_max"]):
+            continue
+        text = f"In {place!r}, c_max is {_value(row, 'c_max')} and c_min is {_value(row, 'c_min')}"
+        text += "." if row["estimator"] == "corrected" else ", uncorrected for noise."
+        if verdicts is not None and len(own := verdicts[places(verdicts) == place]):
+            for verdict, rules in own.groupby("verdict")["rule"]:
+                text += f" {str(verdict).capitalize()}: {', '.join(rules)}."
+        fixed = tables["part_weights"][places(tables["part_weights"]) == place].dropna(
+            subset="weight"
+        )
+        if len(fixed) == 2:
+            each = zip(fixed["part"], fixed["weight"], strict=True)
+            text += f" The part weights are {' and '.join(f'{w:.2f} for {p!r}' for p, w in each)}."
+        yield text
+
+
+def _value(row: Any, name: str) -> str:
+    low, high = row.get(f"{name}_low"), row.get(f"{name}_high")
+    return f"{row[name]:z.2f}" + ("" if pd.isna(low) else f" ({low:z.2f} to {high:z.2f})")
+
+
+def methods(
+    patterns: Patterns,
+    groups: list[Group],
+    where: Neighbourhoods,
+    classifier: Classifier,
+    tables: dict[str, pd.DataFrame],
+    options: PartsOptions,
+) -> str:
+    """A paragraph on what ran."""
+    wholes = {whole for group in groups for whole in group.layout.wholes}
+    parts = {part for group in groups for part in group.layout.parts}
+    split = f", separately for {listing(g.name for g in groups)}" if len(groups) > 1 else ""
+    estimators = set(tables["weights"]["estimator"]) if "weights" in tables else set()
+    noun, models = patterns.space.noun, listing(options.models or ())
+    described = {
+        "weights": "The rule was whole = c_max × largest part + c_min × each other part + offset. "
+        f"Weights per part and position were fitted across {noun}s, without an intercept.",
+        "corrected": f"The corrected estimator measured each {noun}'s noise from its spread over "
+        "runs, removed the noise's share from the estimating equations, and replaced the largest "
+        "response by its expectation under a distribution fitted by maximum likelihood.",
+        "verdicts": "Its 95% intervals come from leaving out one run at a time, with an allowance "
+        "for that fit. A rule was rejected where c_max − c_min or the sum of the weights differed "
+        "from the rule's at p ≤ 0.025, without correction for the number of regions.",
+        "published": "The published estimator (Baeck et al. 2013), which noise biases, fitted each "
+        f"{noun} by least squares, ranked clusters of radius {options.cluster_radius:g} mm by "
+        f"their decoding of the wholes, and averaged the best {options.clusters}.",
+        "synthetic": "Classifiers were trained on real wholes, and on synthetic ones made from "
+        "each run's parts, and were tested on the real wholes of a run that was left out. Any "
+        "weights were fitted without that run.",
+        "dominance": "Pairs of parts were decoded alone and within wholes that share a context, "
+        "and across the two in both directions, leaving out one run. Accuracies were compared by "
+        "a t-test over runs with Nadeau and Bengio's correction or, where both were 0.95 or more, "
+        "cross-validated distances by a jackknife over runs, with Bonferroni's correction.",
+        "models": f"Up to {MOST_UNITS:,} random units of each layer of {models} went through "
+        "the same analysis. Layers were ranked by the root mean square difference from a region in "
+        "the weights, the index and transfer of distances, and the correlation of selectivity with "
+        "non-linearity, as far as the design gives them.",
+    }
+    sentences = [
+        describe_data(patterns, options),
+        f"We related {counted(len(wholes), 'whole')} to {counted(len(parts), 'part')} "
+        f"{describe_neighbourhoods(where, options)}{split}, after averaging each condition's "
+        "samples within each run.",
+        *(text for name, text in described.items() if name in tables or name in estimators),
+    ]
+    if {"synthetic", "dominance", "clusters"} & tables.keys():
+        sentences.append(f"The classifier was {classifier.description}.")
+    if "synthetic" in tables and tables["synthetic"]["p"].notna().any():
+        sentences.append(
+            f"Rules without fitted weights were tested against chance by {options.permutations:,} "
+            "swaps of the real wholes within each run."
+        )
+    return " ".join(sentences)
