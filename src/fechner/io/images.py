@@ -1,9 +1,9 @@
 """Stimulus images, from folders, zip archives, lists of files or arrays, read one at a time."""
 
 import hashlib
-import threading
-import zipfile
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from io import BytesIO
@@ -15,7 +15,9 @@ from PIL import Image, ImageOps
 
 from fechner.data.columns import natural
 from fechner.errors import InputError
+from fechner.io.archives import Archive
 from fechner.io.files import ends_with, expand, is_path, reading
+from fechner.io.folders import PROVENANCE
 from fechner.io.samples import match_files
 
 ENDINGS = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".gif", ".webp", ".pgm", ".ppm")
@@ -25,6 +27,8 @@ BACKGROUND = 0.5
 """The grey that shows through transparent pixels and surrounds images that are not square."""
 
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "GIF", "WEBP", "PPM")
+_AMPLE_SIDE = 1024
+"""Larger files are averaged down by a whole factor as they are read, to no less than this."""
 _Content = Callable[[], bytes] | np.ndarray
 
 
@@ -61,11 +65,15 @@ class Images:
 
     @cached_property
     def digest(self) -> str:
-        """A hash of the images' contents and order. Names do not count."""
+        """A hash of the images' contents and order. Names do not count.
+
+        It checks each file's header on the way, so that a bad one stops the work before it begins.
+        """
         whole = hashlib.sha256()
-        for content in self.contents:
+        for name, content in zip(self.names, self.contents, strict=True):
             if callable(content):
-                whole.update(hashlib.sha256(content()).digest())
+                with _opened(stored := content(), name):
+                    whole.update(hashlib.sha256(stored).digest())
             else:
                 whole.update(f"{content.shape}{content.dtype}".encode())
                 whole.update(content.tobytes())
@@ -106,7 +114,9 @@ def read_images(source: Any) -> Images:
                 found += _in_path(item)
                 continue
             array = np.asarray(item)
-            alone = isinstance(source, list | tuple) or array.ndim < 3
+            # No image is 4 pixels wide, so such an array is one colour image, and no stack.
+            alone = isinstance(source, list | tuple) or array.ndim < 3 or not array.size
+            alone |= array.ndim == 3 and array.shape[2] <= 4
             for image in [array] if alone else array:
                 found.append((str(len(found) + 1), image))
     if not found:
@@ -114,7 +124,7 @@ def read_images(source: Any) -> Images:
         raise InputError(f"{where} holds no images. Give files that end in {', '.join(ENDINGS)}.")
     names, contents = zip(*found, strict=True)
     if len(set(names)) < len(names):
-        twice = next(name for name in names if names.count(name) > 1)
+        twice = Counter(names).most_common(1)[0][0]
         raise InputError(f"Two images are named {twice!r}. Give the folder that holds them both.")
     return Images(names, contents)
 
@@ -122,23 +132,28 @@ def read_images(source: Any) -> Images:
 def _in_path(source: Path) -> list[tuple[str, _Content]]:
     with reading(source) as path:
         if path.is_dir():
-            inside = (file.relative_to(path).as_posix() for file in path.rglob("*"))
+            files = (file for file in path.rglob("*") if not file.is_dir())
+            inside = [file.relative_to(path).as_posix() for file in files]
             return [(name, _file(path / name)) for name in _pictures(inside)]
         if ends_with(path, ".npy"):
             stack = read_images(np.lib.format.open_memmap(path, mode="r"))
             return list(zip(stack.names, stack.contents, strict=True))
         if not ends_with(path, ".zip"):
             return [(path.as_posix(), _file(path))]
-        archive = _Archive(path)
-        return [(name, partial(archive.read, name)) for name in _pictures(archive.names)]
+        archive = Archive(path)
+        names = _pictures(archive.names)
+        archive.check(names, MOST_BYTES)
+        return [(name, partial(archive.read, name)) for name in names]
 
 
-def _pictures(names: Iterable[str]) -> list[str]:
-    """The names of image files in natural order, without the hidden ones that systems add."""
+def _pictures(names: Sequence[str]) -> list[str]:
+    """Image files in natural order, without hidden ones or the figures of our own results."""
+    results = (name.removesuffix(PROVENANCE) for name in names if name.endswith(PROVENANCE))
+    figures = tuple(f"{result}figures/" for result in results)
 
     def wanted(name: str) -> bool:
         hidden = any(part.startswith((".", "__MACOSX")) for part in PurePosixPath(name).parts)
-        return name.lower().endswith(ENDINGS) and not hidden
+        return name.lower().endswith(ENDINGS) and not hidden and not name.startswith(figures)
 
     return sorted(filter(wanted, names), key=natural)
 
@@ -146,47 +161,32 @@ def _pictures(names: Iterable[str]) -> list[str]:
 def _file(path: Path) -> _Content:
     def read() -> bytes:
         with reading(path):
-            _check_bytes(path.stat().st_size, path)
+            if (size := path.stat().st_size) > MOST_BYTES:
+                raise InputError(f"{path} has {size:,} bytes, over {MOST_BYTES:,}. Shrink it.")
             return path.read_bytes()
 
     return read
 
 
-class _Archive:
-    """A zip archive that stays open, so that its index is read once."""
-
-    def __init__(self, path: Path) -> None:
-        self.path, self.lock, self.zip = path, threading.Lock(), zipfile.ZipFile(path)
-        self.names = self.zip.namelist()
-
-    def read(self, name: str) -> bytes:
-        _check_bytes(self.zip.getinfo(name).file_size, name)
-        with self.lock, reading(self.path):
-            try:
-                return self.zip.read(name)
-            except (RuntimeError, NotImplementedError) as error:
-                raise InputError(
-                    f"{name} cannot be read from {self.path} ({error}). Unpack the archive, and "
-                    "give the folder."
-                ) from error
-
-
-def _check_bytes(size: int, name: object) -> None:
-    if size > MOST_BYTES:
-        raise InputError(f"{name} has {size:,} bytes, and the limit is {MOST_BYTES:,}. Shrink it.")
-
-
 def _decode(content: bytes, name: str) -> np.ndarray:
+    with _opened(content, name) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith(("I", "F")):
+            values = np.asarray(image)
+            deep = image.mode != "F" and values.min() >= 0 and values.max() < 2**16
+            return values.astype(np.uint16) if deep else values
+        colour = image.convert("RGBA" if image.has_transparency_data else "RGB")
+        return np.asarray(colour.reduce(max(1, min(image.size) // _AMPLE_SIDE)))
+
+
+@contextmanager
+def _opened(content: bytes, name: str) -> Iterator[Image.Image]:
+    """An image of which only the header has been read. A failure in the block names it."""
     try:
         image = Image.open(BytesIO(content), formats=_FORMATS)
         if image.width * image.height > MOST_PIXELS:
             raise Image.DecompressionBombError
-        upright = ImageOps.exif_transpose(image)
-        if upright.mode.startswith("I"):
-            return np.asarray(upright).astype(np.uint16)
-        if upright.mode == "F":
-            return np.asarray(upright)
-        return np.asarray(upright.convert("RGBA" if upright.has_transparency_data else "RGB"))
+        yield image
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise InputError(f"{name} has more than {MOST_PIXELS:,} pixels. Shrink it.") from None
     except (OSError, ValueError, SyntaxError, EOFError) as error:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -87,6 +88,7 @@ def extract(
     if is_precomputed(model):
         given = read_precomputed(model, stimuli.names, layers)
         return Activations(stimuli.names, {k: pool_maps(v, pool or 0) for k, v in given.items()})
+    content = stimuli.digest  # A bad file is refused before any model is loaded.
     found = find_model(model)
     chosen = found.choose(layers)
     fitted = found.fit(stimuli, seed=seed, cache=store)
@@ -96,15 +98,18 @@ def extract(
 
     def batches(count: int, wanted: Sequence[str]) -> Iterator[dict[str, np.ndarray]]:
         stream = fitted.stream(lambda i: fitted.prepare(stimuli[i]), count, wanted, pooled, compute)
-        for start, batch in zip(range(0, count, fitted.batch), stream, strict=True):
-            for layer, values in batch.items():
-                check_finite(values, stimuli.names[start:], f"Layer {layer!r} of {fitted.name}")
-            yield batch
+        done = 0
+        with closing(stream):
+            for batch in stream:
+                for layer, values in batch.items():
+                    check_finite(values, stimuli.names[done:], f"Layer {layer!r} of {fitted.name}")
+                done += len(values)
+                yield batch
 
     # The response to one image joins the key, so a model whose code was edited is run again.
     (first,) = batches(1, chosen)
     paths = {
-        layer: store.path(fitted.key, stimuli.digest, layer, _signature(values))
+        layer: store.path(fitted.key, content, layer, _signature(values))
         for layer, values in first.items()
     }
     arrays = {layer: a for layer, path in paths.items() if (a := store.read(path)) is not None}

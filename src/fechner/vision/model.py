@@ -1,7 +1,7 @@
 """What every model of vision offers, and finding one by its name."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from typing import Any, TypeVar
@@ -45,7 +45,7 @@ class Model(ABC):
     grid : int
         The side to which larger maps are averaged by default.
     batch : int
-        How many images to give ``respond`` at once.
+        How many images to give ``respond`` at once, on a CPU.
     learns : bool
         Whether `fit` makes it depend on the images.
     view : (float, float)
@@ -89,9 +89,12 @@ class Model(ABC):
         """The named layers from shallow to deep, or all if none is named."""
         return choose_layers(layers, self.layers, self.name)
 
-    def using(self, compute: Compute) -> AbstractContextManager[None]:
-        """A block in which a model that has threads of its own keeps to their number."""
-        return nullcontext()
+    def using(self, compute: Compute) -> AbstractContextManager[int]:
+        """A block in which a network lies on the device and keeps to the number of threads.
+
+        It gives the number of images to take at once. NumPy's models stay on the CPU.
+        """
+        return nullcontext(self.batch)
 
     def stream(
         self,
@@ -100,7 +103,7 @@ class Model(ABC):
         layers: Sequence[str],
         keep: Callable[[np.ndarray], Kept],
         compute: Compute,
-    ) -> Iterator[dict[str, Kept]]:
+    ) -> Generator[dict[str, Kept], None, None]:
         """Respond to ``prepared(0)``, ``prepared(1)``, ... in batches, and yield for each batch
         what ``keep`` makes of each layer's activations."""
 
@@ -108,8 +111,8 @@ class Model(ABC):
             responses = self.respond(np.stack([prepared(row) for row in rows]), layers)
             return {layer: keep(responses[layer]) for layer in layers}
 
-        tasks = [range(count)[start : start + self.batch] for start in range(0, count, self.batch)]
-        with self.using(compute):
+        with self.using(compute) as batch:
+            tasks = [range(count)[start : start + batch] for start in range(0, count, batch)]
             yield from run_tasks(
                 respond, tasks, compute, title="Images", memory=_BATCH_MEMORY, weight=len
             )

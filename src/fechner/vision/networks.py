@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from fechner.engine.devices import check_device, task_bytes
 from fechner.engine.workers import Compute
 from fechner.errors import InputError
 from fechner.vision.model import Model, choose_layers
@@ -19,6 +20,7 @@ from fechner.vision.model import Model, choose_layers
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 _PROBES = 2
+_LARGEST_BATCH = 64
 
 
 class _Done(Exception):
@@ -26,7 +28,9 @@ class _Done(Exception):
 
 
 class Network(Model):
-    """A torch module that takes (images, 3, size, size), run in evaluation mode where it lies.
+    """A torch module that takes (images, 3, size, size), run in evaluation mode.
+
+    It runs on the device that the analysis names, or else where it lies, and is left as it was.
 
     Any of its named submodules can serve as a layer, and ``output`` is what it returns. Of one
     that runs several times, as in a recurrent network, the last output counts. A transformer's
@@ -62,7 +66,8 @@ class Network(Model):
         )
         self._parts = {key or "output": part for key, part in module.named_modules()}
         self._lock = threading.Lock()
-        self._calls = self._trace()
+        self._place = next(module.parameters(), torch.empty(0)).device
+        self._calls, self._bytes_per_image = self._trace()
         self.layers = choose_layers(layers or self._main_layers(), list(self._calls), self.name)
 
     @cached_property
@@ -79,13 +84,23 @@ class Network(Model):
         return choose_layers(layers or self.layers, list(self._calls), self.name)
 
     @contextmanager
-    def using(self, compute: Compute) -> Iterator[None]:
-        before = torch.get_num_threads()
-        torch.set_num_threads(compute.threads)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(before)
+    def using(self, compute: Compute) -> Iterator[int]:
+        with ExitStack() as stack:
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(compute.threads)
+            batch, device = self.batch, check_device(compute.device)
+            if device != "cpu":
+                stack.callback(self._move, self._place)
+                self._move(torch.device("cpu" if device == "torch" else device))
+                # Convolutions would otherwise round to TF32, and differ from a CPU's by 0.1%.
+                stack.enter_context(torch.backends.cudnn.flags(enabled=True, allow_tf32=False))
+                batch = min(_LARGEST_BATCH, max(1, task_bytes(device) // self._bytes_per_image))
+            yield batch
+
+    def _move(self, place: torch.device) -> None:
+        with self._lock:
+            self.module.to(place)
+            self._place = place
 
     def respond(self, batch: np.ndarray, layers: Sequence[str]) -> dict[str, np.ndarray]:
         responses: dict[str, np.ndarray] = {}
@@ -118,26 +133,29 @@ class Network(Model):
             return watch
 
         inputs = torch.from_numpy((batch - self.mean) / self.std).permute(0, 3, 1, 2)
-        like = next(self.module.parameters(), inputs)
+        dtype = next(self.module.parameters(), inputs).dtype
         with self._lock, ExitStack() as stack, torch.no_grad(), suppress(_Done):
             for part in self._parts.values():
                 stack.callback(setattr, part, "training", part.training)
             self.module.eval()
             for layer in layers:
                 stack.enter_context(self._parts[layer].register_forward_hook(hook(layer)))
-            self.module(self._lay_out(inputs.to(like.device, like.dtype)))
+            self.module(self._lay_out(inputs.to(self._place, dtype)))
 
     def _lay_out(self, inputs: torch.Tensor) -> torch.Tensor:
         """Channels first in memory, as a module that calls ``view`` expects."""
         return inputs.contiguous()
 
-    def _trace(self) -> dict[str, int]:
-        """How often each submodule runs, in the order in which they finish."""
+    def _trace(self) -> tuple[dict[str, int], int]:
+        """How often each submodule runs, in the order in which they finish, and the bytes of all
+        their outputs for one image."""
         calls: dict[str, int] = {}
+        sizes = []
 
         def count(layer: str, output: torch.Tensor) -> None:
             if output.shape[:1] == (_PROBES,):
                 calls[layer] = calls.pop(layer, 0) + 1
+                sizes.append(output.nbytes // _PROBES)
 
         blank = np.full((_PROBES, self.size, self.size, 3), 0.5, dtype=np.float32)
         try:
@@ -149,7 +167,7 @@ class Network(Model):
             ) from error
         if not calls:
             raise InputError(f"{self.name} gives no tensor with a row per image. Return one.")
-        return calls
+        return calls, sum(sizes)
 
     def _main_layers(self) -> list[str]:
         """The submodules that run and lie inside no other that does."""

@@ -109,10 +109,10 @@ def shift_tolerances(
 
     units = {k: _Preferring(v) for k, v in _responses(model, layers, images, compute).items()}
     curves = {k: np.zeros((len(shifts), len(unit.image))) for k, unit in units.items()}
-    stream = model.stream(shifted, len(trials), layers, as_maps, compute or Compute())
-    for start, batch in zip(range(0, len(trials), model.batch), stream, strict=True):
+    pending = {layer: iter(trials) for layer in layers}
+    for batch in model.stream(shifted, len(trials), layers, as_maps, compute or Compute()):
         for layer, values in batch.items():
-            for (image, step, _), maps in zip(trials[start:], values, strict=False):
+            for maps, (image, step, _) in zip(values, pending[layer], strict=False):
                 curves[layer][step] += (units[layer].image == image) * units[layer].level(maps) / 2
     return {k: _median_width(curve[:, units[k].driven], shifts) for k, curve in curves.items()}
 

@@ -10,6 +10,7 @@ from PIL import Image
 
 from fechner.errors import InputError
 from fechner.io.images import Images
+from fechner.io.writers import write_table
 
 MOST_PIXELS = 2_000_000_000
 """The most pixels in one generated set."""
@@ -42,7 +43,7 @@ class Stimuli:
         path.mkdir(parents=True, exist_ok=True)
         for name, pixels in zip(self.table["stim_file"], self.pixels, strict=True):
             Image.fromarray(pixels).save(path / name)
-        self.table.to_csv(path / "stimuli.tsv", sep="\t", index=False)
+        write_table(self.table, path / "stimuli.tsv")
         return path
 
 

@@ -124,7 +124,7 @@ def _notes(model: Model | None) -> list[str]:
             "other units, so give training and test images together."
         ]
     if (kept := model.view[1] - model.view[0]) < 1:
-        return [f"The network crops each image to a central square, {kept:.0%} of its side."]
+        return [f"The network sees only a central square, {kept:.0%} of each image's shorter side."]
     return []
 
 
