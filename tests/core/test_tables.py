@@ -49,7 +49,9 @@ def test_everyday_files(tmp_path, way):
 def test_spreadsheet(tmp_path):
     rows = [["My study"], [], ["Condition", "Run", "Response time"], ["NA", 1, 0.5], ["None", 1]]
     rows += [["café au lait", 2, 1.25], [1, 2, 2]]
-    pd.DataFrame([[*row, *[None] * (3 - len(row))] for row in rows]).to_excel(tmp_path / "t.xlsx", header=False, index=False, startcol=1)
+    pd.DataFrame([[*row, *[None] * (3 - len(row))] for row in rows]).to_excel(
+        tmp_path / "t.xlsx", header=False, index=False, startcol=1
+    )
     assert_clean(read_table(tmp_path / "t.xlsx"))
 
 

@@ -62,7 +62,9 @@ def test_connolly_whole_brain_with_a_flipped_mask(real_data):
     )
     accuracy = result.maps["accuracy"]
     assert not any("Dropped" in note for note in result.notes)
-    assert np.nanmean(fechner.read_patterns(accuracy, mask=folder / "vt_mask.nii.gz").values) > 1 / 3
+    assert (
+        np.nanmean(fechner.read_patterns(accuracy, mask=folder / "vt_mask.nii.gz").values) > 1 / 3
+    )
     assert np.array_equal(
         np.isfinite(accuracy.get_fdata()).ravel(order="F"),
         fechner.read_patterns(data).values.any(axis=0),

@@ -52,9 +52,12 @@ def column(table: pd.DataFrame, name: str) -> pd.Series:
 def labels(table: pd.DataFrame, name: str, *, complete: bool = False) -> np.ndarray:
     """A column as text, with ``""`` for empty cells and ``n/a``, which ``complete`` refuses.
 
-    ``NA`` and ``None`` are names like any other. ``1.0`` is the same label as ``1``.
+    ``NA`` and ``None`` are names like any other. ``1.0`` and ``1.0e+00`` are the label ``1``.
     """
     cells = _text(column(table, name)).str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
+    cells = cells.str.replace(
+        r"^-?\d(\.\d+)?[eE]\+0\d$", lambda m: f"{float(m[0]):.15g}", regex=True
+    )
     missing = cells.str.casefold().isin(_NO_LABEL)
     if complete:
         _refuse(table, name, missing, "has no value", "Fill it in.")

@@ -8,6 +8,9 @@ import numpy as np
 _EARLIEST = -24
 """Seconds from the first volume. nilearn models no event that begins before."""
 
+_LASTING = 34
+"""Seconds after an event's end by which its response is over, with a margin."""
+
 _PEAK = (3, 8)
 """Seconds after an event's start and end between which its response is substantial."""
 
@@ -43,6 +46,21 @@ class Timeline:
         return compute_regressor(events, self.hrf, self.times, oversampling=self.oversampling)[0][
             :, 0
         ]
+
+    def responses(self, onsets: np.ndarray, durations: np.ndarray) -> np.ndarray:
+        """The (volumes, events) response to each of some events, which are in order of onset.
+
+        Events too far apart to overlap share one convolution, so the cost is linear in the run.
+        """
+        tr, events = self.times[1] - self.times[0], np.arange(len(onsets))
+        clear = np.searchsorted(onsets, onsets + durations + _LASTING + 2 * tr)
+        stride = int(np.max(clear - events))
+        found = np.zeros((len(self.times), len(onsets)))
+        for group in (events[first::stride] for first in range(stride)):
+            total = self.response(onsets[group], durations[group], np.ones(len(group)))
+            latest = np.searchsorted(onsets[group][1:], self.times + tr)
+            found[np.arange(len(total)), group[latest]] = total
+        return found
 
     def drift(self, high_pass: float) -> np.ndarray:
         """(volumes, terms) cosines up to ``high_pass`` Hz, and last a constant."""

@@ -9,21 +9,28 @@ import pandas as pd
 from fechner.data.columns import numbers, parse_numbers, plain
 from fechner.data.patterns import Patterns
 from fechner.data.space import Columns
-from fechner.errors import InputError
-from fechner.io.files import check_size, is_path, reading
+from fechner.errors import InputError, listing
+from fechner.io.files import check_size, ends_with, is_path, reading
 from fechner.io.tables import read_table
+
+ARRAY_ENDINGS = (".npy", ".npz")
 
 _SAMPLE_COLUMNS = {"", "condition", "run", "response_time", "stim_file", "parts", "subject"}
 _SAMPLE_COLUMNS |= {"session", "trial", "trial_type", "onset", "duration", "unnamed:_0"}
 
 
 def load_array(source: Any) -> np.ndarray:
-    """An array from memory or from a ``.npy`` file, which may not hold a pickle."""
+    """An array from memory or from a NumPy file, which may not hold a pickle."""
     if not is_path(source):
         return np.asarray(source)
     with reading(source) as path:
+        if ends_with(path, ".npz"):
+            with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+                if len(arrays) != 1:
+                    raise InputError(f"{path} holds the arrays {listing(arrays)}. Save only one.")
+                return np.asarray(arrays[arrays.files[0]])
         mapped = np.lib.format.open_memmap(path, mode="r")
-        check_size(mapped.size, path)
+        check_size(mapped.size, path, max(4, mapped.itemsize))
         return np.array(mapped)
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from fechner.data.columns import has_column, labels, numbers
 from fechner.errors import InputError, listing
+from fechner.io.cells import tidy
 from fechner.io.files import ends_with, is_path, reading
 from fechner.io.tables import read_table, read_text
 
@@ -70,7 +71,7 @@ def _from_lookup(source: Any) -> list[tuple[str, str]]:
     if not is_path(source) or ends_with(source, ".xlsx"):
         return []
     with reading(source) as path:
-        lines = [line.split("#")[0].strip() for line in read_text(path).splitlines()]
+        lines = [tidy(line.split("#")[0]) for line in read_text(path).splitlines()]
     for pattern in _LOOKUP_LINES:
         found = [pattern.fullmatch(line) for line in lines if line]
         if all(found):

@@ -5,7 +5,6 @@ cube whose centre, at 128, is the origin of Talairach or MNI space.
 """
 
 import gzip
-import shutil
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +21,7 @@ from fechner.data.volume import Volume
 from fechner.errors import InputError
 from fechner.extras import require
 from fechner.io.files import reading
+from fechner.io.limits import check_memory
 
 NATIVE_SPACE = (
     "The VTC files are in no template's space, and do not say how large the anatomy's voxels are. "
@@ -126,15 +126,10 @@ def _opened(source: Any) -> Iterator[tuple[Any, Path]]:
     with reading(source) as path, TemporaryDirectory() as folder:
         if path.suffix == ".gz":
             with gzip.open(path) as packed, (path := Path(folder) / "unpacked").open("wb") as plain:
-                shutil.copyfileobj(packed, plain)
+                while plain.write(packed.read(2**24)):
+                    check_memory(plain.tell(), source)
+        check_memory(path.stat().st_size, source)
         try:
             yield bvbabel, path
-        except (
-            struct.error,
-            LookupError,
-            TypeError,
-            NameError,
-            ArithmeticError,
-            MemoryError,
-        ) as error:
+        except (struct.error, LookupError, TypeError, NameError, ArithmeticError) as error:
             raise ValueError(error) from error

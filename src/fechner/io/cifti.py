@@ -1,17 +1,20 @@
 """CIFTI files, dense and parcellated."""
 
+import math
 from typing import Any
+from xml.parsers.expat import ExpatError
 
 import nibabel as nib
 import numpy as np
 import pandas as pd
-from nibabel.cifti2 import BrainModelAxis, ParcelsAxis
+from nibabel.cifti2 import BrainModelAxis, Cifti2HeaderError, ParcelsAxis
 
 from fechner.data.grayordinates import Grayordinates
 from fechner.data.patterns import Patterns
 from fechner.data.space import Columns, Space
 from fechner.errors import InputError
 from fechner.io.files import check_size, ends_with, is_path, reading
+from fechner.io.limits import check_stored
 
 
 def is_cifti(source: Any) -> bool:
@@ -31,9 +34,13 @@ def load_cifti(source: Any) -> nib.Cifti2Image:
         nib.imageglobals.logger.setLevel("ERROR")  # It warns of voxel sizes that CIFTI never uses.
         try:
             image = nib.Cifti2Image.from_filename(path, mmap=False)
+        except (Cifti2HeaderError, ExpatError) as error:
+            raise ValueError(error) from error
         finally:
             nib.imageglobals.logger.setLevel(level)
-        check_size(int(np.prod(image.shape, dtype=float)), path)
+        values, size = math.prod(map(int, image.shape)), image.get_data_dtype().itemsize
+        check_stored(values * size, path)
+        check_size(values, path, max(4, size))
         return nib.Cifti2Image(np.asarray(image.dataobj), image.header, image.nifti_header)
 
 

@@ -1,7 +1,6 @@
 """Nuisance time series: fMRIPrep's tables, motion parameters and BrainVoyager's design files."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
@@ -9,11 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fechner.data.columns import match, numbers
+from fechner.data.columns import column, labels, match, numbers, parse_numbers
 from fechner.errors import InputError, alternatives
+from fechner.io.arrays import ARRAY_ENDINGS, load_array
 from fechner.io.brainvoyager import read_predictors
-from fechner.io.files import ends_with, is_path, reading, stem
-from fechner.io.tables import read_table, read_text
+from fechner.io.files import ends_with, is_path, stem
+from fechner.io.tables import read_table
 
 _MOTION = [f"{kind}_{axis}" for kind in ("trans", "rot") for axis in "xyz"]
 _SETS = {
@@ -58,7 +58,7 @@ def read_confounds(source: Any, columns: Sequence[str] = ()) -> Confounds:
 
     ``columns`` are names, patterns such as ``a_comp_cor_0[0-5]``, or the sets ``motion6``,
     ``motion12``, ``motion24``, ``tissue`` and ``none``. By default, fMRIPrep's tables give
-    ``motion12``, and other tables all their columns.
+    ``motion12``, and other tables all their columns of numbers.
 
     A derivative has no first value, and takes its second. Values may also be missing at
     non-steady-state volumes, which no model uses. Any other gap is refused.
@@ -77,7 +77,7 @@ def read_confounds(source: Any, columns: Sequence[str] = ()) -> Confounds:
     elif _from_fmriprep(source, names):
         chosen = [name for name in _SETS["motion12"] if name in names]
     else:
-        chosen = names
+        chosen = [name for name in names if not _is_no_confound(table, name)]
 
     values, filled = {}, False
     for name in [name for name in dict.fromkeys(chosen) if name not in flags]:
@@ -97,14 +97,10 @@ def read_confounds(source: Any, columns: Sequence[str] = ()) -> Confounds:
 def _as_table(source: Any) -> pd.DataFrame:
     if ends_with(source, ".sdm"):
         return read_predictors(source)
-    if isinstance(source, np.ndarray) and source.ndim in (1, 2):
-        return pd.DataFrame(source)
-    if ends_with(source, ".txt", ".par", ".1d"):
-        with reading(source) as path, suppress(ValueError):  # Unless it is bare numbers.
-            lines = [line for line in read_text(path).splitlines() if line.split("#")[0].strip()]
-            table = pd.DataFrame(np.loadtxt(lines or ["empty"], ndmin=2))
-            table.attrs["source"] = str(path)
-            return table
+    if isinstance(source, np.ndarray) or ends_with(source, *ARRAY_ENDINGS):
+        if (values := load_array(source)).ndim not in (1, 2):
+            raise InputError(f"The confounds have shape {values.shape}. Give a row per volume.")
+        return pd.DataFrame(values)
     return read_table(source, header=None)
 
 
@@ -112,6 +108,13 @@ def _from_fmriprep(source: Any, names: list[str]) -> bool:
     """Whether the table offers hundreds of confounds to choose from, and is no one's choice."""
     named_so = is_path(source) and "desc-confounds" in stem(source)
     return set(_MOTION) <= set(names) and (named_so or {"dvars", "std_dvars"} <= set(names))
+
+
+def _is_no_confound(table: pd.DataFrame, name: str) -> bool:
+    """Whether a column holds remarks and no number, or is the row numbers that pandas writes."""
+    return name == "" or bool(
+        np.isnan(parse_numbers(column(table, name))[0]).all() and np.any(labels(table, name) != "")
+    )
 
 
 def _expand(wanted: str, names: list[str], title: str) -> list[str]:

@@ -11,7 +11,7 @@ import pandas as pd
 from fechner.data.patterns import Patterns
 from fechner.data.space import Space
 from fechner.errors import InputError
-from fechner.io.arrays import read_array, read_feature_table
+from fechner.io.arrays import ARRAY_ENDINGS, read_array, read_feature_table
 from fechner.io.brainvoyager import NATIVE_SPACE, load_time_course
 from fechner.io.cifti import is_cifti, read_cifti
 from fechner.io.cosmo import read_dataset
@@ -107,7 +107,7 @@ def _read_whole(source: Any, sample_columns: Collection[str]) -> Patterns | None
     """Read a source in full, unless it is a volume: those are masked as they are read."""
     if isinstance(source, Patterns):
         return source
-    if isinstance(source, np.ndarray) or ends_with(source, ".npy"):
+    if isinstance(source, np.ndarray) or ends_with(source, *ARRAY_ENDINGS):
         return read_array(source)
     if isinstance(source, pd.DataFrame) or ends_with(source, *TABLE_ENDINGS):
         return read_feature_table(source, sample_columns)

@@ -28,6 +28,7 @@ def read_epochs(source: Any) -> Patterns:
     epochs = source
     if is_path(source):
         with reading(source) as path:
+            check_size(path.stat().st_size // 4, path, 8)  # MNE loads float32 as float64.
             try:
                 epochs = mne.read_epochs(path, verbose="error")
             except (AttributeError, RuntimeError, TypeError) as error:  # As MNE meets a cut file.
@@ -43,7 +44,7 @@ def read_epochs(source: Any) -> Patterns:
     good = ~np.isin(names[picks], epochs.info["bads"])
     if not good.any():
         raise InputError("The epochs have no good channel of brain data.")
-    check_size(len(epochs.events) * len(picks) * len(epochs.times), "The epochs")
+    check_size(len(epochs.events) * len(picks) * len(epochs.times), "The epochs", 8)
     values = epochs.get_data(picks[good], verbose="error")
 
     notes = _rescale(values, kinds[picks[good]], mne.defaults.DEFAULTS["scalings"])

@@ -40,7 +40,7 @@ def read_events(
         ``onset`` and ``duration`` in seconds, ``trial_type`` as text, and the other columns as they
         came (a ``trial_type`` that is not the target as ``original_trial_type``). The index is the
         row in the source, from 0. ``attrs["left_out"]`` holds the conditions of the rows that were
-        left out, with ``""`` for ``n/a``.
+        left out, with ``""`` for ``n/a``, and ``attrs["target"]`` the conditions' column or None.
     """
     table = _as_table(source, tr)
     title = table.attrs.setdefault("source", "The events table")
@@ -72,7 +72,7 @@ def read_events(
         others["original_trial_type"] = labels(table, "trial_type")
     events = pd.DataFrame(own, index=table.index).join(others)
     events = events.sort_values("onset", kind="stable")
-    events.attrs = {"source": title, "left_out": left_out.tolist()}
+    events.attrs = {"source": title, "target": target, "left_out": left_out.tolist()}
     return events
 
 
@@ -125,14 +125,14 @@ def _as_table(source: Any, tr: float | None) -> pd.DataFrame:
 def _read_onsets(source: Any) -> pd.DataFrame:
     """One three-column file. FSL marks a condition that never occurred by a row of zeros."""
     with reading(source) as path:
-        rows = [line.split() for line in read_text(path).splitlines() if line.strip()]
-    for number, row in enumerate(rows, 1):
-        if len(row) != len(_THREE_COLUMNS):
-            raise InputError(
-                f"{path}, row {number}: {counted(len(row), 'number')}. Give onset, duration and "
-                "weight, or a table with the header 'onset', 'duration' and 'trial_type'."
-            )
-    cells = pd.DataFrame(rows, columns=_THREE_COLUMNS)
-    cells.attrs["source"] = str(path)
+        if not read_text(path).strip():
+            return pd.DataFrame(columns=_THREE_COLUMNS, dtype=float)
+    cells = read_table(path, header=False)
+    if cells.shape[1] != len(_THREE_COLUMNS):
+        raise InputError(
+            f"{path} has {counted(cells.shape[1], 'column')}. Give onset, duration and weight, or "
+            "a table with the header 'onset', 'duration' and 'trial_type'."
+        )
+    cells.columns = pd.Index(_THREE_COLUMNS)
     table = pd.DataFrame({name: numbers(cells, name, complete=True) for name in _THREE_COLUMNS})
     return table[table["modulation"] != 0]

@@ -13,7 +13,7 @@ from fechner.data.space import Columns, Space
 from fechner.data.surface import Surface
 from fechner.data.volume import Volume
 from fechner.errors import InputError, alternatives
-from fechner.io.arrays import load_array
+from fechner.io.arrays import ARRAY_ENDINGS, load_array
 from fechner.io.cifti import is_cifti, load_cifti, read_cifti
 from fechner.io.files import ends_with, is_path, reading
 from fechner.io.surfaces import is_gifti, load_gifti, read_gifti
@@ -25,7 +25,7 @@ _BACKGROUND = ("???", "unknown", "medial_wall", "background")
 
 def values_at(source: Any, space: Space, locations: np.ndarray) -> np.ndarray:
     """Numbers or names, shape (maps, locations). They are 0 or empty where the source has none."""
-    if isinstance(source, np.ndarray | list | tuple) or ends_with(source, ".npy"):
+    if isinstance(source, np.ndarray | list | tuple) or ends_with(source, *ARRAY_ENDINGS):
         return _from_array(load_array(source), source, space)[None, locations]
     if isinstance(source, pd.DataFrame) or ends_with(source, *TABLE_ENDINGS):
         return _from_table(read_table(source), space)[None, locations]
@@ -34,7 +34,7 @@ def values_at(source: Any, space: Space, locations: np.ndarray) -> np.ndarray:
     if isinstance(space, Grayordinates) and is_cifti(source):
         return _from_cifti(source, space)[:, locations]
     if isinstance(space, Volume):
-        return sample_volume(load_volume(source), space.coordinates(locations))
+        return sample_volume(load_volume(source), space, locations)
     raise InputError(
         f"{title_of(source)} is not in the data's format, so it cannot be matched to them. "
         f"Give one that is, or an array with a value for each {space.noun}."

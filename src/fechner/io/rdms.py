@@ -33,12 +33,15 @@ class RDMs:
         None if the source does not name them.
     rows : DataFrame
         For each RDM, whichever of ``region``, ``time`` and ``subject`` the source gives.
+    label : str
+        The kind of distance, where it is known.
     """
 
     title: str
     matrices: np.ndarray
     conditions: list[str] | None
     rows: pd.DataFrame
+    label: str = "distance"
 
     def among(self, names: Sequence[str], order: Sequence[str] = ()) -> np.ndarray:
         """The (rdms, pairs) distances among the named conditions.
@@ -65,7 +68,7 @@ class RDMs:
 def find_conditions(names: Sequence[str], known: Sequence[str], title: str) -> np.ndarray:
     """Each name's position: as it is, in another case, or as a file without folder and ending."""
     found = np.full(len(names), -1)
-    for key in (str, plain, lambda name: plain(PureWindowsPath(name).stem)):
+    for key in (str, _loosely, lambda name: _loosely(PureWindowsPath(name).stem)):
         keys = pd.Series(range(len(known)), [key(name) for name in known])
         keys = keys[~keys.index.duplicated(keep=False) & ~keys.isin(found)]
         asked = pd.Index([key(name) for name in names])
@@ -130,6 +133,11 @@ def describe_by_columns(table: pd.DataFrame, key: str, columns: Sequence[str]) -
             )
         matrices.append(kinds[:, None] != kinds)
     return RDMs(title, np.array(matrices, dtype=float), names, pd.DataFrame({"region": columns}))
+
+
+def _loosely(name: str) -> str:
+    """Without case, spacing, or the apostrophe that keeps a cell from running as a formula."""
+    return plain(name.lstrip("'"))
 
 
 def _read_table(table: pd.DataFrame, title: str) -> RDMs:

@@ -10,6 +10,7 @@ import pandas as pd
 from fechner.data.columns import has_column, labels, natural
 from fechner.data.patterns import Patterns
 from fechner.errors import InputError, counted, listing
+from fechner.io.cells import tidy
 from fechner.io.files import is_path
 from fechner.io.tables import read_table
 
@@ -35,26 +36,34 @@ def attach_samples(patterns: Patterns, table: Any, sources: list[Any]) -> Patter
     else:
         check_order(files)
     if len(samples) != len(patterns.values):
-        short = len(patterns.values) - len(samples) == 1
         raise InputError(
             f"{title} has {counted(len(samples), 'row')}, but the data have "
-            f"{counted(len(patterns.values), 'sample')}. Give one row per sample, "
-            + ("below a header that names the columns." if short else "in the data's order.")
+            f"{counted(len(patterns.values), 'sample')}. {_remedy(samples, len(patterns.values))}"
         )
     own = patterns.samples.reset_index(drop=True)
     kept = {str(name): own[name] for name in own.columns if not has_column(samples, str(name))}
     return replace(patterns, samples=samples.assign(**kept))
 
 
+def _remedy(samples: pd.DataFrame, wanted: int) -> str:
+    """The likeliest cure for a table that has the wrong number of rows."""
+    if len(samples) == wanted - 1:
+        return "Give one row per sample, below a header that names the columns."
+    if len(samples) == wanted + 1 and wanted:
+        first, last = (", ".join(map(str, samples.iloc[row, :6])) for row in (0, -1))
+        return f"If the first row ({first}) or the last ({last}) holds units or totals, delete it."
+    return "Give one row per sample, in the data's order."
+
+
 def match_files(names: np.ndarray | list[str], files: list[Path], title: str) -> np.ndarray:
     """For each name, the position of the one file whose path ends with it, or has its file name."""
     by_name: dict[str, list[int]] = {}
     for position, file in enumerate(files):
-        by_name.setdefault(file.name.casefold(), []).append(position)
+        by_name.setdefault(tidy(file.name).casefold(), []).append(position)
     positions = []
     for name in names:
         parts = PureWindowsPath(name).parts
-        found = by_name.get(parts[-1].casefold(), []) if parts else []
+        found = by_name.get(tidy(parts[-1]).casefold(), []) if parts else []
         if len(found) > 1:
             found = [i for i in found if files[i].parts[-len(parts) :] == parts] or found
         if len(found) != 1:

@@ -1,5 +1,6 @@
 """GIFTI data, and meshes from GIFTI or FreeSurfer."""
 
+import math
 import re
 from typing import Any
 from xml.parsers.expat import ExpatError
@@ -10,7 +11,7 @@ import numpy as np
 from fechner.data.patterns import Patterns
 from fechner.data.surface import Surface
 from fechner.errors import InputError
-from fechner.io.files import ends_with, is_path, reading, stem
+from fechner.io.files import check_size, ends_with, is_path, reading, stem
 
 _HEMISPHERES = {
     "CortexLeft": r"(^|[._-])(lh|left|hemi-l|l)([._-]|$)",
@@ -28,9 +29,12 @@ def load_gifti(source: Any) -> nib.GiftiImage:
     if not is_path(source):
         return source
     with reading(source) as path:
+        tags = re.findall(rb"<DataArray [^>]*", path.read_bytes())
+        shapes = [re.findall(rb'Dim\d="(\d+)"', tag) for tag in tags]
+        check_size(sum(math.prod(map(int, shape)) for shape in shapes), path)
         try:
             return nib.GiftiImage.from_filename(path)
-        except ExpatError as error:
+        except (ExpatError, LookupError) as error:
             raise ValueError(error) from error
 
 

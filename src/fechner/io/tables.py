@@ -1,8 +1,6 @@
 """The one reader for tables, as spreadsheets and people save them."""
 
-import csv
 import gzip
-import io
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,14 +10,22 @@ import numpy as np
 import pandas as pd
 from charset_normalizer import from_bytes
 
-from fechner.data.columns import parse_numbers
+from fechner.data.columns import parse_numbers, plain
 from fechner.errors import InputError, counted
+from fechner.io.cells import tidy, ungroup
+from fechner.io.delimited import LINES_SAMPLED, is_number, split_text
 from fechner.io.files import ends_with, is_path, reading
+from fechner.io.limits import unpacked_size
+from fechner.io.sheets import read_sheet
 
 TABLE_ENDINGS = (".tsv", ".csv", ".txt", ".xlsx")
 
-_SEPARATORS = "\t;,| "
-_LINES_SAMPLED = 60
+MOST_BYTES = 500_000_000
+"""In a text or a workbook, once unpacked."""
+
+_MOST_CELLS = 100_000_000
+_USUAL_NAMES = {"condition", "run", "onset", "duration", "trial_type", "stim_file", "response_time"}
+_USUAL_NAMES |= {"index", "name", "subject", "file", "parts"}
 
 
 def read_table(source: Any, *, header: bool | None = True) -> pd.DataFrame:
@@ -42,8 +48,13 @@ def read_table(source: Any, *, header: bool | None = True) -> pd.DataFrame:
     if not is_path(source):
         raise InputError(f"Expected a table or its path, and got a {type(source).__name__}.")
     with reading(source) as path:
-        rows = _sheet_rows(path) if ends_with(path, ".xlsx") else _text_rows(path)
-    cells = _rectangle(rows, path)
+        if ends_with(path, ".xlsx"):
+            _check_length(unpacked_size(path), path)
+            rows = read_sheet(path)
+        else:
+            rows = split_text(read_text(path), path)
+    cells = _rectangle(rows, path, header)
+    ungroup(cells)
     if header is None:
         header = _names_columns(cells[0])
     table = pd.DataFrame(cells[1:], columns=cells[0]) if header else pd.DataFrame(cells)
@@ -55,70 +66,60 @@ def read_table(source: Any, *, header: bool | None = True) -> pd.DataFrame:
 
 def read_text(path: Path) -> str:
     """A text file's content."""
-    content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None:
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        content = file.read(MOST_BYTES + 1)
+    _check_length(len(content), path)
+    texts = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
+    if not texts:
         raise InputError(f"{path} is not a text file. Save it as TSV or CSV, in UTF-8.")
-    return str(text)
+    # Valid UTF-8 is no accident, however odd its signs look in a text.
+    return str(max(texts, key=lambda text: "utf_8" in text.could_be_from_charset))
 
 
-def _sheet_rows(path: Path) -> list[list[str]]:
-    sheet = pd.read_excel(path, header=None, dtype=str, na_filter=False, engine="openpyxl")
-    return sheet.to_numpy().tolist()
+def _check_length(size: int, path: Path) -> None:
+    if size > MOST_BYTES:
+        raise InputError(
+            f"{path} holds more than {MOST_BYTES / 1e6:,g} MB, the limit for a text or table. "
+            "Save data of this size as .npy."
+        )
 
 
-def _text_rows(path: Path) -> list[list[str]]:
-    text = read_text(path)
-    sample = "\n".join([line for line in text.splitlines() if line.strip()][:_LINES_SAMPLED])
-    try:
-        separator = max(_SEPARATORS, key=lambda mark: _regularity(_split(sample, mark), mark, path))
-        return _split(text, separator)
-    except csv.Error as error:
-        raise InputError(f"{path} is not a table: {error}. Look for an unclosed quote.") from error
-
-
-def _split(text: str, separator: str) -> list[list[str]]:
-    lines = io.StringIO(text, newline=None)
-    stripped = (line.strip(" ") for line in lines)
-    return list(csv.reader(stripped, delimiter=separator, skipinitialspace=True))
-
-
-def _regularity(rows: list[list[str]], separator: str, path: Path) -> tuple[bool, bool]:
-    """How well a separator fits: it splits most rows alike, and those include the first."""
-    widths = Counter(len(row) for row in rows)
-    width, count = max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
-    if separator == " ":
-        return width > 1 and count == len(rows) and not ends_with(path, ".tsv", ".csv"), False
-    split = sum(len(row) > 1 for row in rows)
-    return 2 * split >= len(rows) and split > 1, separator == "\t" or 2 * count > len(rows)
-
-
-def _rectangle(rows: list[list[str]], path: Path) -> np.ndarray:
+def _rectangle(rows: list[list[str]], path: Path, header: bool | None) -> np.ndarray:
     """The rows from the header down, padded to one width, without the empty rows and columns."""
-    rows = [row for row in ([cell.strip() for cell in row] for row in rows) if any(row)]
+    rows = [row for row in (list(map(tidy, row)) for row in rows) if any(row)]
     if not rows:
         raise InputError(f"{path} is empty.")
-    filled = [sum(map(bool, row)) for row in rows]
-    usual = max(Counter(filled[-_LINES_SAMPLED:]).items(), key=lambda item: item[::-1])[0]
-    first = next(
-        (
-            number
-            for number, row in enumerate(rows)
-            if filled[number] + (row[0] == "" and filled[number] > 1) >= usual
-            and not row[0].startswith("# ")
-        ),
-        0,
-    )
-    rows = rows[first:]
+    rows = rows[_first_row(rows, header) :]
     width = len(rows[0])
-    for number, row in enumerate(rows):
+    if len(rows) * width > _MOST_CELLS:
+        raise InputError(
+            f"{path} has {len(rows):,} rows of {width:,} cells, and the limit is {_MOST_CELLS:,} "
+            "cells. Save data of this size as .npy."
+        )
+    for number, row in enumerate(rows, header is False):
         if any(row[width:]):
             raise InputError(
-                f"{path}, row {number}: {counted(len(row), 'cell')} under a header of {width} "
+                f"{path}, row {number}: {counted(len(row), 'cell')} under a first row of {width} "
                 f"({', '.join(row[:6])}). Name every column, and quote cells that hold a separator."
             )
     cells = np.array([row[:width] + [""] * (width - len(row)) for row in rows], dtype=object)
     return cells[:, (cells != "").any(axis=0)]
+
+
+def _first_row(rows: list[list[str]], header: bool | None) -> int:
+    """Where the table begins: at familiar column names, or else where its rows are as full."""
+    for number, row in enumerate(rows[:LINES_SAMPLED]):
+        if len(_USUAL_NAMES.intersection(map(plain, row[:LINES_SAMPLED]))) > 1:
+            return number
+    if not header and all(map(is_number, filter(None, rows[0]))):
+        return 0  # Numbers are no title, even with gaps.
+    filled = [sum(map(bool, row)) for row in rows]
+    usual = max(Counter(filled[-LINES_SAMPLED:]).items(), key=lambda item: item[::-1])[0]
+    return next(
+        number
+        for number, row in enumerate(rows)
+        if filled[number] + (row[0] == "" and filled[number] > 1) >= usual
+    )
 
 
 def _names_columns(row: np.ndarray) -> bool:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import Any
 
 import nibabel as nib
@@ -14,8 +15,10 @@ from fechner.data.patterns import Patterns
 from fechner.data.volume import Volume
 from fechner.errors import InputError
 from fechner.io.files import check_size, is_path, reading
+from fechner.io.limits import check_memory, check_stored
 
 _MOST_VOXELS = 1_000_000_000
+_BYTES_TO_PLACE_A_VOXEL = 100
 _VALUES_AT_ONCE = 2**24
 
 
@@ -27,14 +30,19 @@ def load_volume(source: Any) -> SpatialImage:
             image = nib.load(path)
             if isinstance(getattr(image, "dataobj", None), ArrayProxy):
                 image = nib.load(path, keep_file_open=True)  # Or each read would unzip anew.
+                stored = image.dataobj
+                size = math.prod(map(int, stored.shape)) * stored.dtype.itemsize
+                check_stored(size, Path(stored.file_like))
     if not isinstance(image, SpatialImage):
         kind = source if is_path(source) else f"A {type(source).__name__}"
         raise InputError(f"{kind} is not a volume. Give an image such as a NIfTI file.")
-    if len(image.shape) < 3 or math.prod(image.shape[:3]) > _MOST_VOXELS or 0 in image.shape:
+    voxels = math.prod(map(int, image.shape[:3]))
+    if len(image.shape) < 3 or voxels > _MOST_VOXELS or min(image.shape) < 1:
         raise InputError(
             f"{name_of(image)} has shape {image.shape}. A volume has three axes and at most "
             f"{_MOST_VOXELS:,} voxels: check that its header is intact."
         )
+    check_memory(voxels * _BYTES_TO_PLACE_A_VOXEL, name_of(image), "Crop or resample it")
     if image.affine is None or not abs(np.linalg.det(image.affine)) > 0:
         raise InputError(f"{name_of(image)} has no valid affine to place its voxels in the world.")
     return image
@@ -56,16 +64,19 @@ def space_of(image: SpatialImage) -> Volume:
 
 def count_volumes(image: SpatialImage) -> int:
     """The number of 3D volumes in an image."""
-    return math.prod(image.shape[3:])
+    return math.prod(map(int, image.shape[3:]))
 
 
 def read_volumes(images: Sequence[SpatialImage], locations: np.ndarray) -> Patterns:
     """Patterns from the volumes of the images in turn, at locations in the first one's grid."""
     space = space_of(images[0])
     total = sum(count_volumes(image) for image in images)
-    check_size(total * len(locations), name_of(images[0]))
-    stored = [getattr(image.dataobj, "dtype", np.float32) for image in images]
-    values = np.empty((total, len(locations)), dtype=np.result_type(np.float32, *set(stored)))
+    stored = {getattr(image.dataobj, "dtype", np.dtype(np.float32)) for image in images}
+    for kind in (kind for kind in stored if kind.kind not in "biuf"):
+        raise InputError(f"{name_of(images[0])} holds values of type {kind}. Give real numbers.")
+    kind = np.result_type(np.float32, *stored)
+    check_size(total * len(locations), name_of(images[0]), kind.itemsize)
+    values = np.empty((total, len(locations)), dtype=kind)
     row = 0
     for image in images:
         voxels = _same_voxels(space, locations, image)
@@ -75,9 +86,10 @@ def read_volumes(images: Sequence[SpatialImage], locations: np.ndarray) -> Patte
     return Patterns.at(space, locations, values)
 
 
-def sample_volume(image: SpatialImage, coordinates: np.ndarray) -> np.ndarray:
-    """An image's values nearest to (points, 3) world coordinates: (volumes, points), 0 outside."""
-    voxels = space_of(image).nearest(coordinates)
+def sample_volume(image: SpatialImage, space: Volume, locations: np.ndarray) -> np.ndarray:
+    """An image's values nearest to a grid's locations: (volumes, locations), 0 outside it."""
+    own = space_of(image)
+    voxels = locations if own.matches(space) else own.nearest(space.coordinates(locations))
     found = read_volumes([image], np.maximum(voxels, 0)).values
     return np.where((voxels >= 0) & np.isfinite(found), found, 0)
 

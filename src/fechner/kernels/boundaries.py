@@ -17,6 +17,7 @@ from array_api_compat import array_namespace
 
 from fechner.kernels.holdout import Holdout
 from fechner.kernels.linalg import Array, identity
+from fechner.kernels.naive_bayes import naive_bayes
 from fechner.kernels.svm import svm
 
 Rule: TypeAlias = Callable[[Array, Array, Holdout, Array], Array]
@@ -45,8 +46,38 @@ def plane_distance(
     outputs = classify(x, labels, holdout, probe[:, None, ...])[:, :, 0, :, 0]
     intercept = step * outputs[..., :1]
     weights = outputs[..., 1:] - outputs[..., :1]
-    length = xp.sqrt(xp.sum(weights * weights, axis=-1, keepdims=True))
-    return (weights @ coordinates + intercept) / xp.where(length > 0, length, xp.inf)
+    squares = xp.sum(weights * weights, axis=-1, keepdims=True)
+    return over_length(weights @ coordinates + intercept, squares)
+
+
+def bayes_distance(x: Array, labels: Array, holdout: Holdout, tested: Array) -> Array:
+    """Naive Bayes's log-likelihood ratio over the length of its gradient at the origin.
+
+    For centred x this is the Euclidean distance, exactly so if the classes' variances are equal.
+    """
+    xp = array_namespace(x)
+    slopes = bayes_slopes(xp.reshape(x, (-1, 1, x.shape[-1])), labels, holdout)
+    squares = xp.sum(xp.reshape(slopes * slopes, (*x.shape[:2], -1, 1)), axis=1)
+    evidence = naive_bayes(x, labels, holdout, tested[:, None, ...])[:, :, 0, :, 0]
+    return over_length(evidence, squares)
+
+
+def bayes_slopes(x: Array, labels: Array, holdout: Holdout) -> Array:
+    """For single features (features, 1, samples), the ratio's slope at 0: (features, folds, 1).
+
+    The ratio is quadratic, so a central difference is exact.
+    """
+    xp = array_namespace(x)
+    step = xp.max(xp.abs(x), axis=-1, keepdims=True)
+    step = xp.where(step > 0, step, 1.0)
+    ends = naive_bayes(x, labels, holdout, xp.stack([-step, step], axis=-1))[:, :, 0, ...]
+    return (ends[..., 1, :] - ends[..., 0, :]) / (2 * step)
+
+
+def over_length(values: Array, squares: Array) -> Array:
+    """Values over the root of a sum of squares, and 0 where that is 0."""
+    xp = array_namespace(values)
+    return values / xp.where(squares > 0, xp.sqrt(squares), xp.inf)
 
 
 def scaled_decision(
@@ -59,8 +90,8 @@ def scaled_decision(
     trained = outputs[..., : x.shape[-1]]
     share = holdout.train / xp.sum(holdout.train, axis=-1, keepdims=True)
     centred = trained - xp.sum(share * trained, axis=-1, keepdims=True)
-    spread = xp.sqrt(xp.sum(share * centred * centred, axis=-1, keepdims=True))
-    return outputs[..., -tested.shape[-1] :] / xp.where(spread > 0, spread, xp.inf)
+    variance = xp.sum(share * centred * centred, axis=-1, keepdims=True)
+    return over_length(outputs[..., -tested.shape[-1] :], variance)
 
 
 def prototype(x: Array, labels: Array, holdout: Holdout, tested: Array) -> Array:
@@ -108,7 +139,11 @@ def curved_distance(x: Array, labels: Array, holdout: Holdout, tested: Array) ->
 def centred_ranks(values: Array) -> Array:
     """Ranks along the last axis, less their mean. Ties share theirs."""
     xp = array_namespace(values)
-    rising, falling = (xp.argsort(xp.argsort(side, stable=True)) for side in (values, -values))
+    ordered = xp.sort(values, stable=False)
+    if not xp.any(ordered[..., 1:] == ordered[..., :-1]):
+        places = xp.argsort(xp.argsort(values, stable=False), stable=False)
+        return xp.astype(places, values.dtype) - (values.shape[-1] - 1) / 2
+    rising, falling = (xp.argsort(xp.argsort(side), stable=False) for side in (values, -values))
     return xp.astype(rising - falling, values.dtype) / 2
 
 

@@ -9,22 +9,31 @@ from array_api_compat import array_namespace
 
 from fechner.design.pairing import Pairing, ranks
 from fechner.engine.measure import Batch, Cost
-from fechner.kernels.boundaries import Rule, centred_ranks, plane_distance, scaled_decision
+from fechner.kernels.boundaries import (
+    Rule,
+    bayes_distance,
+    bayes_slopes,
+    centred_ranks,
+    over_length,
+    plane_distance,
+    scaled_decision,
+)
 from fechner.kernels.holdout import Holdout
 from fechner.kernels.lda import lda
 from fechner.kernels.linalg import Array, like
+from fechner.kernels.naive_bayes import naive_bayes
 from fechner.kernels.svm import svm
 from fechner.measures.classifiers import Classifier, Problem
 
 
-def is_planar(classifier: Classifier) -> bool:
-    """Whether the classifier's boundary is a hyperplane, to which distances are Euclidean."""
-    return classifier.kernel in (lda, svm)
-
-
-def boundary_rule(classifier: Classifier) -> Rule:
-    """How far patterns lie from the classifier's boundary."""
-    return partial(plane_distance if is_planar(classifier) else scaled_decision, classifier.kernel)
+def boundary_rule(classifier: Classifier) -> tuple[Rule, str]:
+    """How far a pattern lies from the classifier's boundary, and that in words."""
+    if classifier.kernel in (lda, svm):
+        return partial(plane_distance, classifier.kernel), "Euclidean distance to the hyperplane"
+    if classifier.kernel is naive_bayes:
+        return bayes_distance, "log-likelihood ratio over the length of the ratio's mean gradient"
+    words = "decision value over the SD of the training samples' values"
+    return partial(scaled_decision, classifier.kernel), words
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +59,7 @@ class Placement:
         """Signed distances of x (batch, features, samples), positive on the own class's side."""
         xp = array_namespace(x)
         trained, classes = x, self.classes
-        held = self.folds == np.unique(self.folds)[:, None]
+        held = self._held
         own = held * (2.0 * classes - 1)
         if self.items is not None:
             firsts = np.unique(self.items, return_index=True)[1]
@@ -60,6 +69,27 @@ class Placement:
             held, own = np.zeros((1, len(classes)), dtype=bool), own.sum(axis=0)
         values = self.rule(trained, like(np.eye(2)[classes, None], x), Holdout.of(held, x), x)
         return xp.sum(values * like(own, x), axis=1)
+
+    def pooled_bayes(self, batch: Batch) -> Array:
+        """The held-out `bayes_distance`, from terms that are computed once for each feature."""
+        xp, held, values = array_namespace(batch.values), self._held, batch.values
+        labels, holdout = like(np.eye(2)[self.classes, None], values), Holdout.of(held, values)
+
+        def terms(rows: Array) -> Array:
+            evidence = naive_bayes(rows[:, None, :], labels, holdout)[:, :, 0, :, 0]
+            return xp.concat(
+                [evidence, bayes_slopes(rows[:, None, :], labels, holdout) ** 2], axis=-1
+            )
+
+        folds, slots = holdout.filled.shape
+        sums = batch.pool(terms, folds * (slots + 1))
+        in_slots = xp.reshape(over_length(sums[..., :-1], sums[..., -1:]), (-1, folds * slots))
+        own = holdout.slot + like(slots * held.argmax(axis=0), values, xp.int64)
+        return xp.take(in_slots, own, axis=1) * like(2.0 * self.classes - 1, values)
+
+    @property
+    def _held(self) -> np.ndarray:
+        return self.folds == np.unique(self.folds)[:, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,15 +157,20 @@ class DistanceToBound:
 
     def cost(self, features: int) -> Cost:
         samples, folds = len(self.held_out.folds), len(np.unique(self.held_out.folds))
+        features = 1 if self.pooled else features
         fit = self.classifier.cost(Problem(features, samples, 2, folds, samples))
-        fixed = fit.fixed + fit.per_labeling + samples * (2 * features + 6 * folds)
+        fixed = (
+            fit.fixed
+            + fit.per_labeling
+            + samples * (2 * features + (0 if self.pooled else 6 * folds))
+        )
         each = 3 * len(self.correlators)
         return Cost(self.itemsize * fixed, self.itemsize * each, fit.most_fits * self.labelings)
 
     def __call__(self, batch: Batch) -> dict[str, Array]:
-        x, classes = batch.patterns(), self.held_out.classes
-        xp = array_namespace(x)
-        held_out = self.held_out(x)
+        xp, classes = array_namespace(batch.values), self.held_out.classes
+        x = batch.values if self.pooled else batch.patterns()
+        held_out = self.held_out.pooled_bayes(batch) if self.pooled else self.held_out(x)
         distances = self.in_sample(x) if self.in_sample else held_out
         right = xp.astype(held_out > 0, x.dtype) + xp.astype(held_out == 0, x.dtype) / 2
         results = {"accuracy": right @ like(0.5 / np.bincount(classes)[classes], x)}

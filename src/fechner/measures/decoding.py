@@ -17,15 +17,16 @@ _FLOAT32_FEATURES = 2000
 _OVERLAP_WORTH_POOLING = 3
 
 
+def float32_suffices(classifier: Classifier, neighbourhoods: Neighbourhoods) -> bool:
+    """Whether single precision costs nothing, once the data are centred."""
+    return classifier.centred and neighbourhoods.sizes.max() <= _FLOAT32_FEATURES
+
+
 def working_values(
     values: np.ndarray, classifier: Classifier, neighbourhoods: Neighbourhoods
 ) -> np.ndarray:
     """The data as `scan` takes them: in float32 for maps, where it suffices, else in float64."""
-    single = (
-        classifier.centred
-        and neighbourhoods.space is not None
-        and neighbourhoods.sizes.max() <= _FLOAT32_FEATURES
-    )
+    single = neighbourhoods.space is not None and float32_suffices(classifier, neighbourhoods)
     return by_feature(values, np.float32 if single else np.float64, centre=classifier.centred)
 
 

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from array_api_compat import array_namespace
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from fechner.data.preparation import feature_blocks
 from fechner.kernels.distances import correlation_distance, crossnobis, squared_euclidean
@@ -49,7 +50,7 @@ class Dissimilarity:
     def freedom(self) -> list[int]:
         """The degrees of freedom of each estimate of the noise."""
         return [
-            int(rows.sum()) + 1 - sum(len(np.unique(c[rows])) for c in (self.conditions, self.runs))
+            int(rows.sum()) - _rank(self.counts[np.unique(self.runs[rows])])
             for rows in self.training
         ]
 
@@ -137,3 +138,9 @@ class Dissimilarity:
         members = np.equal.outer(self.conditions[rows], np.arange(self.counts.shape[1]))
         kept = xp.take(residuals, like(rows, residuals, xp.int64), axis=2)
         return kept - (kept @ like(members / members.sum(axis=0), kept)) @ like(members.T, kept)
+
+
+def _rank(counts: np.ndarray) -> int:
+    """How many means of runs and of conditions a design of (runs, conditions) counts can fit."""
+    linked = connected_components(sparse.csr_array(counts @ counts.T), directed=False)[0]
+    return sum(counts.shape) - linked

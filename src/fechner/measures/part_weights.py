@@ -38,10 +38,10 @@ class FixedWeights:
     pooled = True
 
     def cost(self, features: int) -> Cost:
-        return Cost(8 * (3 * len(self._pairs[0]) + 8 * len(self.layout.parts) ** 2))
+        return Cost(8 * (3 * len(self._pairs[1]) + 8 * len(self.layout.parts) ** 2))
 
     def __call__(self, batch: Batch) -> dict[str, np.ndarray]:
-        first, second = self._pairs
+        first, second = self._pairs[0]
         sums = batch.pool(self._products, len(first) + 2)
         own = (first == second) / self.layout.repeats[first]
         noise = sums[:, -2:] @ np.stack([own, self.responses.overlap[first, second]])
@@ -59,20 +59,25 @@ class FixedWeights:
         return results
 
     def _products(self, rows: np.ndarray) -> np.ndarray:
-        return np.hstack([rows[:, self._pairs[0]] * rows[:, self._pairs[1]], rows[:, -2:]])
+        first, second = self._pairs[0]
+        return np.hstack([rows.take(first, axis=1) * rows.take(second, axis=1), rows[:, -2:]])
 
     @cached_property
     def _pairs(self) -> tuple[np.ndarray, np.ndarray]:
-        """The conditions whose products are needed: each member with each, and with its whole."""
+        """The distinct (2, pairs) conditions to multiply, and which pair each product is: that of
+        each member of a whole with each, and with the whole."""
         wholes = len(self.layout.parts) + np.arange(len(self.layout.wholes))
-        return _with_each(self.layout.members, wholes)
+        pairs = np.sort(_with_each(self.layout.members, wholes), axis=0)
+        return np.unique(pairs, axis=1, return_inverse=True)
 
     def _equations(self, assignment: np.ndarray) -> sparse.csr_array:
         """What sums the products into flattened, augmented normal equations."""
         count = assignment.max() + 1
         row, column = _with_each(assignment, np.full(len(assignment), count))
-        cells = np.arange(len(row)), row * (count + 1) + column
-        return sparse.csr_array((np.ones(len(row)), cells), shape=(len(row), count * (count + 1)))
+        pairs, pair = self._pairs
+        cells = pair.ravel(), row * (count + 1) + column
+        shape = pairs.shape[1], count * (count + 1)
+        return sparse.csr_array((np.ones(len(row)), cells), shape=shape)
 
 
 def _with_each(members: np.ndarray, last: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 from scipy.special import digamma, polygamma
 
-from fechner.data.preparation import feature_blocks
 from fechner.design.wholes import Layout
 
 _FEWEST_FOR_SHRINKAGE = 10
+_CACHED_VALUES = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,9 @@ class Responses:
         """From (features, cells) values, by an analysis of variance over conditions and runs."""
         cells, repeats = np.arange(len(layout.run)), layout.repeats[layout.condition]
         averaging = sparse.csr_array((1 / repeats, (layout.condition, cells)))
-        means = (averaging @ values.T).T
+        step = 1 + _CACHED_VALUES // len(cells)
+        blocks = [slice(start, start + step) for start in range(0, len(values), step)]
+        means = np.vstack([values[block] @ averaging.T for block in blocks])
         runs = np.eye(layout.run.max() + 1)[layout.run]
         share = averaging @ runs
         overlap = share @ share.T
@@ -55,8 +57,8 @@ class Responses:
         kinds = np.column_stack([is_part, ~is_part]).astype(float)
         freedom = (1 - 1 / repeats - np.sum(basis**2, axis=1)) @ kinds
         squares, between = np.empty((len(values), 2)), np.empty(len(values))
-        for block in feature_blocks(*values.shape[::-1]):
-            residuals = values[block] - means[block][:, layout.condition]
+        for block in blocks:
+            residuals = values[block] - means[block].take(layout.condition, axis=1)
             effects = residuals @ basis
             residuals -= effects @ basis.T
             squares[block], between[block] = residuals**2 @ kinds, np.sum(effects**2, axis=1)

@@ -1,5 +1,7 @@
 """`betas`: from BOLD series and events to one pattern per condition and run, or per trial."""
 
+import re
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -97,6 +99,15 @@ def _design_notes(models: list[Model], samples: pd.DataFrame) -> list[str]:
     present = samples.groupby("condition")["run"].nunique()
     if len(partial := present.index[present < len(runs)]):
         notes.append(f"The conditions {listing(partial)} do not occur in every run.")
+    if unnamed := [run.labels["run"] for run in runs if not run.events.attrs["target"]]:
+        notes.append(
+            f"The events of the runs {listing(unnamed)} have no column 'trial_type', so all are "
+            "the condition 'event'. To tell them apart, name their column with --target."
+        )
+    letters = {name: re.sub(r"[\s_-]|\.$", "", name.casefold()) for name in present.index}
+    spellings = Counter(letters.values())
+    if alike := [name for name, key in letters.items() if spellings[key] > 1]:
+        notes.append(f"{listing(alike)} are modelled apart. If any are one, spell them one way.")
     if len(poor := samples["condition"][samples["variance_inflation"] > INFLATED]):
         notes.append(
             f"{counted(len(poor), 'estimate')} (of {listing(poor.unique(), 4)}) overlap with the "

@@ -60,13 +60,15 @@ def make_model(run: Run, options: BetasOptions) -> Model:
     drift = timeline.drift(options.high_pass)
     others = np.hstack([run.confounds.to_numpy(dtype=float), drift])[steady]
     nuisance = glm.orthonormal_basis(others)
-    heights = np.ones(len(events))
-    if options.per == "run" and has_column(events, "modulation"):
-        heights = numbers(events, "modulation", complete=True)
-    groups = membership.T if options.per == "run" else np.arange(len(events))[:, None]
-    responses = [timeline.response(onsets[g], durations[g], heights[g]) for g in groups]
-    regressors = np.column_stack(responses)[steady]
-    sums = regressors if options.per == "run" else regressors @ membership
+    if options.per == "run":
+        heights = np.ones(len(events))
+        if has_column(events, "modulation"):
+            heights = numbers(events, "modulation", complete=True)
+        responses = [timeline.response(onsets[m], durations[m], heights[m]) for m in membership.T]
+        sums = regressors = np.column_stack(responses)[steady]
+    else:
+        regressors = timeline.responses(onsets, durations)[steady]
+        sums = regressors @ membership
 
     if options.separate:
         weights = glm.separate_weights(regressors, membership.astype(float), nuisance)

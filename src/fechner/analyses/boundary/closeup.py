@@ -38,7 +38,7 @@ def look_closely(
     """Every region, or the peaks of a map or time course, the strongest first; and notes."""
     names, notes = _choose(places, found)
     centres = sorted(names, key=lambda centre: -found.evidence[centre])
-    measure = replace(found.measure, correlators=())
+    measure = replace(found.measure, correlators=(), pooled=False)
     quiet = replace(compute, progress=False)
     results = collect(scan(values, places.subset(np.array(centres)), measure, quiet), len(centres))
     pairs = zip(centres, results["distances"], results["held_out"], strict=True)
@@ -49,7 +49,7 @@ def look_closely(
 
 
 def _choose(places: Neighbourhoods, found: Correlations) -> tuple[dict[int, str], list[str]]:
-    """Centres with their names. Only a significant correlation may choose one for itself."""
+    """Centres with their names. A correlation chooses one only if decoding's choice misses it."""
     centres, accuracy = places.centres, found.accuracy
     if list(centres) == ["region"]:
         return dict(enumerate(centres["region"])), []
@@ -60,14 +60,14 @@ def _choose(places: Neighbourhoods, found: Correlations) -> tuple[dict[int, str]
     else:
         names = {accuracy.peak: "peak decoding"}
         notes = [
-            f"The closer look called 'peak decoding' is at {accuracy.place(accuracy.peak)}. Its "
+            f"The closer look called 'peak decoding' is {found.place(accuracy.peak)}. Its "
             "accuracy and d′ are optimistic, but its choice owes nothing to the reaction times."
         ]
-    strongest = int(np.argmax(found.evidence))
-    if strongest not in names and any(e.significant[strongest] for e in found.effects.values()):
+    if found.significant.any() and not found.significant[list(names)].any():
+        strongest = int(np.argmax(found.evidence))
         names[strongest] = "peak correlation"
         notes.append(
-            f"The closer look called 'peak correlation' is at {accuracy.place(strongest)}. It was "
+            f"The closer look called 'peak correlation' is {found.place(strongest)}. It was "
             "chosen for its correlation, so all its fits to the reaction times are optimistic."
         )
     return names, notes

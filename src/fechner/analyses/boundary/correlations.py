@@ -13,6 +13,7 @@ from fechner.design.neighbourhoods import Neighbourhoods
 from fechner.design.pairing import Pairing
 from fechner.engine.scan import Block, scan
 from fechner.measures.boundary import Correlator, DistanceToBound
+from fechner.measures.decoding import worth_pooling
 from fechner.results.effect import Effect
 from fechner.stats.courses import peak_period, similarity
 from fechner.stats.permutation import p_from_null, permutation_test
@@ -27,6 +28,21 @@ class Correlations:
     effects: dict[str, Effect]
     plain: dict[str, np.ndarray]
     accuracy: Effect
+
+    @property
+    def significant(self) -> np.ndarray:
+        """Where the correlation of some class is."""
+        return np.any([effect.significant for effect in self.effects.values()], axis=0)
+
+    def place(self, centre: int) -> str:
+        """A centre in words, with its preposition."""
+        row = self.accuracy.centres.iloc[centre]
+        if "region" not in row:
+            return f"at {self.accuracy.place(centre)}"
+        if "time" not in row:
+            return f"in {row['region']!r}"
+        several = self.accuracy.centres["region"].nunique() > 1
+        return f"in {row['region']!r} " * several + f"at {row['time']:.3f} s"
 
     @property
     def evidence(self) -> np.ndarray:
@@ -44,8 +60,9 @@ def correlate(
         for pairing in design.pairings
     )
     in_sample = design.placement(in_sample=True) if options.in_sample else None
+    pooled = worth_pooling(design.classifier, places) and not options.in_sample
     measure = DistanceToBound(
-        design.classifier, design.placement(), in_sample, correlators, values.itemsize
+        design.classifier, design.placement(), in_sample, correlators, values.itemsize, pooled
     )
     # In null SDs, a class with few units does not rule the maximum.
     scales = [-float(np.sqrt(pairing.freedom)) for pairing in design.pairings]
@@ -70,7 +87,7 @@ def correlate(
             p_fwe=test.p_fwe[part],
             null=test.null[:, part] / -scale,
         )
-        label = f"{'in-sample ' * options.in_sample}ρ for {name}"
+        label = f"{'in-sample ' * options.in_sample}Spearman ρ for {name}"
         effects[name] = Effect.tested(label, own, places, sign=-1)
         plain[name] = found["plain"][part]
     accuracy = found["accuracy"][: len(places)].astype(float)

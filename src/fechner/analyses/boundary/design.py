@@ -60,7 +60,7 @@ class Design:
     def placement(self, *, in_sample: bool = False) -> Placement:
         """The classifier's boundary, held out or else fitted to all the units."""
         units = self.items.codes if self.per_item else np.arange(len(self.times))
-        rule = boundary_rule(self.classifier)
+        rule = boundary_rule(self.classifier)[0]
         return Placement(rule, self.classes.codes, self.folds.test, units if in_sample else None)
 
 

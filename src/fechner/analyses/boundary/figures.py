@@ -49,7 +49,7 @@ def _courses(
         for axes in (top, bottom):
             axes.axvspan(peak.start, peak.stop, color=GREY, alpha=0.3, linewidth=1)
         top.set(xlabel="", title=short(peak.region) * (len(best) > 1))
-        bottom.set(ylabel="ρ of distance and reaction time")
+        bottom.set(ylabel="ρ with reaction time")
         top.label_outer()
         bottom.label_outer()
     grid[1, 0].legend()
@@ -82,7 +82,7 @@ def _distances(view: View) -> Panel:
         dots = row[0].scatter(
             "decision", "component", c="response_time", data=own[timed], norm=scale, **look
         )
-    figure.colorbar(dots, label="reaction time (s)")
+    figure.colorbar(dots).ax.set_title("RT (s)")
     row[0].axvline(0, color=INK, linewidth=1)
     sides = f"● {short(view.classes[0])[:12]}  |  {short(view.classes[1])[:12]} ▲"
     row[0].set(xlabel="position across the boundary", ylabel="largest other component", title=sides)

@@ -73,7 +73,7 @@ def detection_panel(view: View) -> Panel:
     for observer, score in scores.iterrows():
         colour, curve = _OBSERVERS[observer], view.rows("roc")
         axes[observer].axvline(0, color=INK, linewidth=1)
-        title = f"{observer}: d′ = {score['d_prime']:.2f}, c = {score['criterion']:.2f}"
+        title = f"{observer}: d′ = {score['d_prime']:.2f}, c = {score['criterion']:z.2f}"
         axes[observer].set(title=title, yticks=[])
         curve = curve[curve["observer"] == observer]
         axes["roc"].plot(curve["false_alarm_rate"], curve["hit_rate"], c=colour, label=observer)
@@ -131,9 +131,10 @@ def accumulation_panel(view: View) -> Panel:
     return Panel(
         "accumulation",
         figure,
-        f"Distances in {view.region!r} as drift rates. Left: sample paths at the 10th and 90th "
-        "percentile. Middle: the tests' mean times, by class. They restate the distances, and are "
-        "no new evidence. Right: the fit to held-out items against one drift rate per class, ± SE.",
+        f"Distances in {view.region!r} as drift rates. Left: sample paths at the 10th (grey) "
+        "and 90th percentile (green). Middle: the tests' mean times, by class. They restate the "
+        "distances, and are no new evidence. Right: the fit to held-out items against one drift "
+        "rate per class, ± SE.",
     )
 
 
@@ -145,13 +146,12 @@ def _draw_paths(axes: Axes, drifts: pd.Series, bound: float) -> None:
         for walk in np.pad(moves, [(0, 0), (1, 0)]).cumsum(axis=1):
             shown = walk[: 1 + np.flatnonzero(np.abs(walk) >= bound).min(initial=len(walk))]
             seconds = step * np.arange(len(shown))
-            (line,) = axes.plot(seconds, shown.clip(-bound, bound), color=colour, linewidth=0.7)
-        line.set_label(f"drift {drift:.2g}")
+            axes.plot(seconds, shown.clip(-bound, bound), color=colour, linewidth=0.7)
     for height in (-bound, bound):
         axes.axhline(height, color=INK, linewidth=1)
     axes.set_yticks([-bound, 0, bound], ["error", "0", "correct"])
     axes.set(xlabel="decision time (s)", ylabel="summed evidence")
-    axes.legend(loc=(0.4, 0.08))
+    axes.set_title("drifts of {:.2g} and {:.2g}".format(*drifts))
 
 
 def models_panel(view: View) -> Panel:

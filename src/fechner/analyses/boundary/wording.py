@@ -11,7 +11,7 @@ from fechner.analyses.inputs import describe_data, describe_neighbourhoods
 from fechner.design.neighbourhoods import Neighbourhoods
 from fechner.design.pairing import Pairing
 from fechner.errors import counted, listing
-from fechner.measures.boundary import is_planar
+from fechner.measures.boundary import boundary_rule
 from fechner.stats.accumulator import LAPSES
 from fechner.stats.courses import PEAK_SHARE
 
@@ -53,7 +53,7 @@ def _correlation(
     by_region = list(effect.centres) == ["region"]
     sentence = (
         f"For {name!r}, the correlation of {distance} with reaction time is most negative "
-        f"{'in' if by_region else 'at'} {effect.place(peak)}: {value}."
+        f"{found.place(peak)}: {value}."
     )
     if effect.p_fwe is None:
         return sentence
@@ -68,7 +68,7 @@ def _courses(table: pd.DataFrame) -> str:
     where = f" in {best['region']!r}" * (table["region"].nunique() > 1)
     sentences = [
         f"Decoding peaks{where} from {best['start']:.3f} to {best['stop']:.3f} s (accuracy up to "
-        f"{best['peak_accuracy']:.2f})."
+        f"{best['peak_accuracy']:.2f}, which decode can test)."
     ]
     for row in table[table["region"] == best["region"]].itertuples():
         p, courses_p = (f" (p = {p:.3g})" * bool(np.isfinite(p)) for p in (row.p, row.courses_p))
@@ -138,13 +138,8 @@ def methods(
         describe_data(design.patterns, options),
         f"We separated {first!r} from {second!r} {describe_neighbourhoods(places, options)} with "
         f"{design.classifier.description}, {fitted}.",
-        "A pattern's distance was "
-        + (
-            "its Euclidean distance to the hyperplane"
-            if is_planar(design.classifier)
-            else "its decision value over the SD of the training samples' values"
-        )
-        + ", positive on its own class's side.",
+        f"A pattern's distance was its {boundary_rule(design.classifier)[1]}, positive on its own "
+        "class's side.",
         "Within each class, we computed Spearman's correlation between "
         + ("items' mean distances and median " if design.per_item else "trials' distances and ")
         + f"reaction times{' of correct responses' * (design.behaviour.choices is not None)}"

@@ -9,7 +9,7 @@ import pandas as pd
 from fechner.analyses.analysis import analysis
 from fechner.analyses.decode.design import Design, make_design
 from fechner.analyses.decode.details import MOST_CLASSES_PAIRED, Details
-from fechner.analyses.decode.generalisation import generalise
+from fechner.analyses.decode.generalisation import comparable_values, generalise
 from fechner.analyses.decode.options import DecodeOptions
 from fechner.analyses.inputs import (
     describe_data,
@@ -19,8 +19,8 @@ from fechner.analyses.inputs import (
 )
 from fechner.analyses.reporting import describe_permutations, effect_maps, score_table, summarise
 from fechner.design.neighbourhoods import Neighbourhoods
-from fechner.engine.scan import by_feature, scan
-from fechner.engine.workers import Compute
+from fechner.engine.compute import Compute
+from fechner.engine.scan import scan
 from fechner.errors import listing
 from fechner.measures.decoding import Decoding, working_values, worth_pooling
 from fechner.results.effect import Effect
@@ -46,8 +46,7 @@ def decode(data: Any, options: DecodeOptions) -> Result:
 
     more: dict[str, Any] = {}
     if options.generalise:
-        # Uncentred: a classifier carries its own time's mean to the other times.
-        values = by_feature(patterns.values, np.float64, centre=False)
+        values = comparable_values(design, neighbourhoods)
         test, neighbourhoods = generalise(design, values, neighbourhoods, options.compute)
     else:
         values = working_values(patterns.values, classifier, neighbourhoods)

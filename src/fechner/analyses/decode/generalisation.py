@@ -7,12 +7,29 @@ import numpy as np
 import pandas as pd
 
 from fechner.analyses.decode.design import Design
+from fechner.data.sensors import Sensors
 from fechner.design.neighbourhoods import Neighbourhoods
-from fechner.engine.scan import Block, scan
+from fechner.engine.scan import Block, by_feature, scan
 from fechner.engine.workers import Compute
 from fechner.errors import InputError
+from fechner.measures.decoding import float32_suffices
 from fechner.measures.generalisation import Generalisation
 from fechner.stats.permutation import PermutationTest, permutation_test
+
+
+def comparable_values(design: Design, windows: Neighbourhoods) -> np.ndarray:
+    """The (features, samples) values, centred by channel and not by time.
+
+    A classifier must carry its own time's mean to the other times.
+    """
+    patterns, space = design.patterns, design.patterns.space
+    if not isinstance(space, Sensors) or windows.space is not None:
+        raise InputError("--generalise needs M/EEG epochs, and cannot go with --radius.")
+    if not float32_suffices(design.classifier, windows):
+        return by_feature(patterns.values, np.float64, centre=False)
+    channel = space.split(patterns.locations)[1]
+    means = pd.Series(patterns.values.mean(axis=0)).groupby(channel).transform("mean")
+    return by_feature(patterns.values - means.to_numpy(), np.float32, centre=False)
 
 
 def generalise(
@@ -22,8 +39,6 @@ def generalise(
 
     Returns the test, and the training window of each pair of ``time`` and ``test_time``.
     """
-    if list(windows.centres) != ["region", "time"]:
-        raise InputError("--generalise needs M/EEG epochs, and cannot go with --radius.")
     directions = design.validations(design.relabelings.labels)
     regions = list(windows.centres.groupby("region", sort=False).indices.values())
     if any(np.ptp(windows.sizes[rows]) for rows in regions):

@@ -56,13 +56,15 @@ def add_columns(found: Findings) -> None:
         }
         for region, units in found.by_region()
     )
+    summary = (
+        f"As mixtures of a median of {median(count):g} feature maps, the {found.kept_units} reach "
+        f"a median r of {median(r):.3f}, against {median(ridge):.3f} with ridge."
+    )
     found.tell(
         f"The {found.kept_units} were also fitted as non-negative mixtures of at most "
         f"{options.columns} feature maps of their layer, pooled at one place, by greedy pursuit "
         "with the extended Bayesian information criterion, in the same folds.",
-        f"As mixtures of a median of {median(count):g} feature maps, the {found.kept_units} reach "
-        f"a median r of {median(r):.3f}, against {median(ridge):.3f} with ridge."
-        * found.kept.any(),
+        summary if found.kept.any() else "",
     )
 
 

@@ -14,7 +14,7 @@ from fechner.analyses.encode.responses import open_array
 from fechner.data.columns import has_column, labels
 from fechner.errors import InputError, listing
 from fechner.io.arrays import read_feature_table
-from fechner.io.files import ends_with, expand, is_path, stem
+from fechner.io.files import ends_with, expand, is_path, reading, stem
 from fechner.io.results import is_result
 from fechner.io.tables import TABLE_ENDINGS
 from fechner.results.folder import read_result
@@ -75,14 +75,27 @@ def _read(source: Any, title: str, stimulus: str) -> Activations:
     if isinstance(source, pd.DataFrame) or ends_with(source, *TABLE_ENDINGS):
         table = read_feature_table(source, [stimulus])
         named = has_column(table.samples, stimulus)
-        names = tuple(labels(table.samples, stimulus, complete=True).tolist()) if named else ()
-        if len(set(names)) < len(names):
-            twice = pd.Index(names)[pd.Index(names).duplicated()][0]
-            raise InputError(f"The features {title!r} have two rows for {twice!r}. Keep one.")
-        return Activations(names, {title: table.values})
+        names = labels(table.samples, stimulus, complete=True) if named else []
+        return _named(names, {title: table.values}, title)
+    if ends_with(source, ".npz"):
+        with reading(source) as path, path.open("rb") as file:
+            arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
+        return _named(arrays.pop(stimulus, []), arrays, title)
     if is_path(source) and Path(source).is_dir():
         raise InputError(f"{source} is no result of `features`. For images, use --images.")
     return Activations((), {title: open_array(source)})
+
+
+def _named(given: Any, layers: dict[str, np.ndarray], title: str) -> Activations:
+    names = pd.Index(np.ravel(given)).astype(str)
+    if names.has_duplicates:
+        twice = names[names.duplicated()][0]
+        raise InputError(f"The features {title!r} have two rows for {twice!r}. Keep one.")
+    if not layers or (len(names) and any(x.shape[:1] != names.shape for x in layers.values())):
+        raise InputError(
+            f"The features {title!r} need an array per layer, with a row per stimulus."
+        )
+    return Activations(tuple(names), layers)
 
 
 def _of_result(source: Any) -> Activations:

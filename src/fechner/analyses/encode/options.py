@@ -40,7 +40,7 @@ class EncodeOptions(InferenceOptions, DataOptions):
     model: Annotated[Any, OnCommandLine(str)] = "gabor"
     """The model that sees the images, as in `features`, such as `resnet18.a1_in1k`."""
     features: Sources = None
-    """Results of `features`, or arrays or tables of activations, from shallow to deep."""
+    """Results of `features`, or activations as .npy, .npz or tables, from shallow to deep."""
     layers: Names = ()
     """The layers to fit. By default, all."""
     pool: Annotated[int, Field(ge=0)] | None = None
@@ -81,7 +81,9 @@ class EncodeOptions(InferenceOptions, DataOptions):
     @property
     def steps(self) -> list[int]:
         """The distinct delays in whole samples, in rising order."""
-        return sorted({int(delay / self.tr + 0.5) for delay in self.delays}) if self.tr else [0]
+        if self.tr is None:
+            return [0]
+        return sorted({int(min(delay / self.tr + 0.5, 1e9)) for delay in self.delays})
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -47,6 +47,9 @@ def read_schedule(patterns: Patterns, runs: np.ndarray, options: EncodeOptions) 
         source = options.images
         images = read_images(open_array(source) if ends_with(source, ".npy") else source)
         shown, given, notes = _match(patterns, runs, images.names, len(images), options)
+        if len(seen := np.unique(shown.indices)) < len(images):
+            notes.append(f"No sample saw {counted(len(images) - len(seen), 'image')}.")
+            images, shown = images.take(seen), shown[:, seen]
         settings = {name: getattr(options, name) for name in ("layers", "pool", "cache", "seed")}
         activations = extract(images, options.model, compute=options.compute, **settings)
         computed = True
@@ -116,7 +119,7 @@ def _check_rows(rows: int, expected: int, noun: str) -> None:
 def _frames(runs: np.ndarray, per_sample: float, rows: int) -> sparse.csr_array:
     """Each volume as the mean of the frames that it overlaps. The runs' frames follow in turn."""
     volumes = np.bincount(runs)
-    frames = np.rint(volumes * per_sample).astype(int)
+    frames = np.rint(volumes * min(per_sample, 1e9)).astype(int)
     if frames.sum() != rows or not frames.all():
         raise InputError(
             f"{len(runs):,} volumes at {per_sample:g} frames each need {frames.sum():,} frames, "

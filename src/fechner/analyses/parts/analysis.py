@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from fechner.analyses.analysis import analysis
 from fechner.analyses.inputs import find_neighbourhoods, read_data
@@ -64,9 +65,14 @@ def parts(data: Any, options: PartsOptions) -> Result:
 
     details = findings
     if not (first := subjects[groups[0].name]).by_region:
-        peak = _peak(first, findings)
+        features = where.features(_peak(first, findings))
+        members = sparse.csr_array(np.ones((1, len(features)), dtype=bool))
+        peak = Neighbourhoods(members, pd.DataFrame({"region": ["peak"]}))
         details = replace(findings, where=peak, effects={})
-        subjects = {name: replace(each, neighbourhoods=peak) for name, each in subjects.items()}
+        subjects = {
+            name: replace(each, values=each.values[features], neighbourhoods=peak)
+            for name, each in subjects.items()
+        }
     for group in groups:
         subject, view = subjects[group.name], details.within(group.name)
         _in_regions(view, subject, patterns, options, published=first.by_region)
@@ -113,14 +119,15 @@ def _everywhere(findings: Findings, subject: Subject, options: PartsOptions) -> 
     complete = subject.layout.complete
     if complete:
         add_weight_effects(findings, subject)
-    if not subject.by_region and (options.decoding == "always" or not complete):
-        if complete:
-            add_synthetic_maps(findings, subject, options)
-        if len(subject.comparing.cells):
-            add_dominance(findings, subject)
+    if subject.by_region:
+        return
+    if complete and options.decoding in ("wholes", "always"):
+        add_synthetic_maps(findings, subject, options)
+    if (options.decoding == "always" or not complete) and len(subject.comparing.cells):
+        add_dominance(findings, subject)
 
 
-def _peak(subject: Subject, findings: Findings) -> Neighbourhoods:
+def _peak(subject: Subject, findings: Findings) -> int:
     """The one neighbourhood of a map in which the conditions differ most clearly."""
     if not subject.layout.complete:
         score = np.nanmean(subject.compared["accuracy"][:, ::3], axis=(1, 2))
@@ -136,8 +143,7 @@ def _peak(subject: Subject, findings: Findings) -> Neighbourhoods:
         "That choice flatters its accuracies and can shrink its weights: confirm them in a region "
         "that was defined on other data."
     )
-    peak = subject.neighbourhoods.subset(np.array([best]))
-    return replace(peak, centres=pd.DataFrame({"region": ["peak"]}), space=None)
+    return best
 
 
 def _in_regions(

@@ -49,9 +49,10 @@ class PartsOptions(InferenceOptions, ClassifierOptions, NeighbourhoodOptions):
     """How to make synthetic wholes: `mean`, `sum`, `max`, `min`, `weighted`, `part`, `position`,
     `normalisation` (by default, all these), or c_max/c_min such as `0.7/0.3`; in Python, also
     functions of the parts."""
-    decoding: Literal["auto", "always", "never"] = "auto"
+    decoding: Literal["auto", "wholes", "always", "never"] = "auto"
     """Whether to train classifiers. `auto` does in regions, and for maps only where the design
-    gives no weights."""
+    gives no weights. `wholes` maps the decoding of wholes, and `always` also that of parts against
+    wholes."""
     cluster_radius: float = Field(5.0, ge=0, le=LARGEST_RADIUS)
     """The radius in mm of the clusters that the published estimator ranks."""
     clusters: int = Field(20, ge=1)

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fechner.kernels.distances import embed, square
+from fechner.kernels.distances import embed, pairs, square
 from fechner.results.effect import Effect
 from fechner.results.figures.effects import effect_panel
 from fechner.results.figures.plots import draw_matrix, null_panel
@@ -41,19 +41,30 @@ def draw(result: Result) -> Iterator[Panel]:
         shown = {name: effect for name, effect in fits.items() if name in ranked[:limit]}
         yield _fits(scores, shown, distance.centres["region"].iloc[best].tolist(), timed)
 
-    rdms = dict(zip(titles, result.arrays["rdms"][best], strict=True))
+    models = dict(zip(fits, result.arrays.get("models", ()), strict=True))
+    order = _grouping(names, [models[name] for name in ranked])
+    names, moved = [names[i] for i in order], square(np.arange(len(result.arrays["rdms"][0])))
+    moved = moved[np.ix_(order, order)][pairs(len(names))]
+    rdms = dict(zip(titles, result.arrays["rdms"][best][:, moved], strict=True))
     label = distance.label.removeprefix("mean ")
     some = " The strongest are shown." * (len(result.arrays["best"]) > len(best))
     yield Panel("rdms", _matrices(rdms, names), f"The {label} between conditions.{some}")
     if len(names) > 2:
         yield _embeddings(rdms, names)
     if fits:
-        models = zip(fits, result.arrays["models"], strict=True)
-        chosen = {name: rdm for name, rdm in models if name in ranked[:_MOST_PANELS]}
+        chosen = {name: rdm[moved] for name, rdm in models.items() if name in ranked[:_MOST_PANELS]}
         caption = f"The RDMs of the {'best ' * (len(fits) > len(chosen))}models."
         yield Panel("models", _matrices(chosen, names), caption)
     if len(maxima := result.arrays["null_maxima"]) > 1:
         yield null_panel(maxima, "correlation", several=len(fits) * len(distance.observed) > 1)
+
+
+def _grouping(names: list[str], models: list[np.ndarray]) -> np.ndarray:
+    """An order that puts side by side what the best models find alike. Numbers keep their own."""
+    if not models or all(name.isdigit() for name in names):
+        return np.arange(len(names))
+    axes = [embed(rdm / np.abs(rdm).max())[0].T.round(6) for rdm in models[:2]]
+    return np.lexsort(np.concatenate(axes)[::-1])
 
 
 def _grid(count: int, height: float, most_columns: int = 3, **options: bool) -> tuple[Figure, list]:
@@ -111,6 +122,7 @@ def _draw_courses(axes: Axes, rows: pd.DataFrame, label: str) -> None:
 def _matrices(rdms: dict[str, np.ndarray], names: list[str]) -> Figure:
     crowded = len(rdms) > 2 and len(rdms) != 4
     figure, grid = _grid(len(rdms), 2.2 if crowded else 3.0)
+    figure.set_layout_engine("compressed")
     for axes, (title, rdm) in zip(grid, rdms.items(), strict=True):
         matrix = square(rdm) + np.diag(np.full(len(names), np.nan))
         image = draw_matrix(axes, matrix, names, cmap="viridis")

@@ -37,8 +37,13 @@ def from_rdms(data: Any, options: RsaOptions) -> Geometries:
         sets = [layer_rdms(source, conditions, options.layer, distance) for source in sources]
         label = LABELS[distance]
     else:
-        sets, label = [load_rdms(source) for source in sources], "distance"
-        conditions = _conditions(sets[0], options)
+        sets = [load_rdms(source) for source in sources]
+        conditions, label = _conditions(sets[0], options), sets[0].label
+        for other in [each for each in sets if each.label != label][:1]:
+            raise InputError(
+                f"{sets[0].title} holds the {label}, and {other.title} the {other.label}. Analyse "
+                "all subjects with the same --distance."
+            )
     tables = [_rows(each, number, len(sets) > 1) for number, each in enumerate(sets, 1)]
     rows = pd.concat(tables, ignore_index=True)
     places = [name for name in ("region", "time") if name in rows]

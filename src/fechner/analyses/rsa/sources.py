@@ -45,7 +45,8 @@ def load_rdms(source: Any) -> RDMs:
             "`fechner group`, or run rsa by --regions."
         )
     matrices = np.stack([square(rdm) for rdm in result.arrays["rdms"]])
-    return RDMs(title, matrices, result.arrays["conditions"].tolist(), effect.centres)
+    conditions, label = result.arrays["conditions"].tolist(), effect.label.removeprefix("mean ")
+    return RDMs(title, matrices, conditions, effect.centres, label)
 
 
 def conditions_of_images(source: Any, options: RsaOptions) -> Conditions:

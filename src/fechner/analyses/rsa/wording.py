@@ -17,8 +17,8 @@ COMPARISONS = {
 }
 PEAKS = "The RDMs are those of the peaks. Being chosen, they look better than they would again."
 FIXED_SUBJECTS = (
-    "The permutation p-values hold for these subjects. The intervals, or `fechner group` on the "
-    "subjects' own fits, extend to others."
+    "The permutation p-values hold for these subjects. The intervals extend to others, as does a "
+    "group test of the subjects' own fits."
 )
 CEILING = (
     " The noise ceiling is the subjects' mean fit to the group's mean RDM, without them (lower "
@@ -33,6 +33,8 @@ def summary(fits: dict[str, Effect], distance: Effect) -> list[str]:
     ranked = sorted(fits.values(), key=lambda effect: -effect.observed[effect.peak])
     shown = ranked[:_MOST_SUMMARISED] or [distance]
     sentences = [" ".join(summarise(effect, baseline="")) for effect in shown]
+    if len(fits) > 1:
+        sentences = [sentence.replace("(p = ", "(corrected p = ") for sentence in sentences]
     if rest := len(ranked[_MOST_SUMMARISED:]):
         sentences.append(f"The table of scores has {counted(rest, 'weaker model')}.")
     return sentences

@@ -22,6 +22,9 @@ from fechner.results.result import Panel, Result
 
 _REGIONS_SHOWN = 3
 _DOTS = {"marker": "o", "markersize": 3}
+_LAYERED = [{"marker": "o", "markersize": 2.4 * w, "linewidth": w} for w in (2.6, 1.9, 1.3, 1, 0.8)]
+"""Each line is thinner than the one below it, so that equal accuracies do not hide each other."""
+
 _CONTROLS = {
     "sweep": ("smoothed, then masked", INK),
     "undone": ("smoothing undone", BLUE),
@@ -58,8 +61,8 @@ def _sweep(regions: dict[str, Tables], chosen: str) -> Panel:
     for (left, middle, right), (region, tables) in zip(grid, regions.items(), strict=True):
         sweep = tables["sweep"]
         by_classifier = tables["classifiers"].groupby("classifier", sort=False)
-        for (name, rows), colour in zip(by_classifier, PALETTE, strict=False):
-            left.plot(rows["fwhm"], rows["accuracy"], color=colour, label=short(name), **_DOTS)
+        for (name, rows), colour, look in zip(by_classifier, PALETTE, _LAYERED, strict=False):
+            left.plot(rows["fwhm"], rows["accuracy"], color=colour, label=short(name), **look)
             if "undone_accuracy" in rows:
                 left.plot(rows["fwhm"], rows["undone_accuracy"], "--", color=colour, linewidth=1)
         _mark_chance(left, sweep)
@@ -89,9 +92,9 @@ def _sweep(regions: dict[str, Tables], chosen: str) -> Panel:
 def _controls(regions: dict[str, Tables], chosen: str) -> Panel:
     figure, grid = new_figure(PAGE, 1.0 + 1.7 * len(regions), len(regions), 2, squeeze=False)
     for (left, right), (region, tables) in zip(grid, regions.items(), strict=True):
-        for name, (label, colour) in _CONTROLS.items():
+        for (name, (label, colour)), look in zip(_CONTROLS.items(), _LAYERED, strict=True):
             if (rows := tables.get(name)) is not None:
-                left.plot(rows["fwhm"], rows["accuracy"], color=colour, label=label, **_DOTS)
+                left.plot(rows["fwhm"], rows["accuracy"], color=colour, label=label, **look)
         _mark_chance(left, tables["sweep"])
         left.set(ylabel="balanced accuracy", title=short(region))
         shares = {
@@ -125,7 +128,7 @@ def _finish(row: list[Axes]) -> None:
             loc="upper center",
             bbox_to_anchor=(0.45, 0),
             borderaxespad=4,
-            ncols=2,
+            ncols=1 + (len(axes.get_legend_handles_labels()[1]) > 2),
             fontsize=7.5,
             columnspacing=0.8,
             handlelength=1.6,

@@ -41,9 +41,9 @@ def _recovery(table: pd.DataFrame, pictures: np.ndarray) -> Panel:
     return Panel(
         "recovery",
         figure,
-        f"Undoing smoothing, after the paper's Figure 1a. A picture with {original.size:,} spatial "
-        "frequencies is smoothed and stored (top), and recovered from those that survive (bottom). "
-        "At the paper's SD of 50 pixels, almost none does.",
+        "Undoing smoothing, after Figure 1a of Kamitani and Sawahata (2010). A picture with "
+        f"{original.size:,} spatial frequencies is smoothed and stored (top), and recovered from "
+        "those that survive (bottom). At the paper's SD of 50 pixels, almost none does.",
     )
 
 
@@ -90,7 +90,7 @@ def _motion(table: pd.DataFrame) -> Panel:
                 course = rows["fwhm"], rows[column], rows[f"{column}_se"]
                 axes.errorbar(*course, marker="o", markersize=3, color=colour, label=f"{name} map")
         bottom.set(xlabel="FWHM (mm)")
-    labels = "weight", "correlation within conditions", "SVM accuracy"
+    labels = "weight", "within-condition r", "SVM accuracy"
     for axes, label in zip(grid[:, 0], labels, strict=True):
         axes.set(ylabel=label)
     grid[2, 0].legend()

@@ -1,0 +1,125 @@
+"""`parts` in a region, its maps beside a scikit-learn loop, and how well it recovers known rules.
+
+The loop runs on a random sample of the spheres, and its time is scaled up. It has no counterpart
+of the corrected weights, so it does less than we do.
+"""
+
+from functools import partial
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+import fechner
+from benchmarks.harness import Comparison, timed
+from fechner.simulators.parts import RULES
+
+_RADIUS = 9
+
+
+def region(threads, **options):
+    study = fechner.simulate("parts", rules={"region": (0.66, 0.28)}, objects=8, shape=(20, 10, 10))
+    seconds, _ = timed(lambda: fechner.parts(study.data, **study.inputs, jobs=threads, **options))
+    return f"{seconds:.3g} s (goal 10 s{', MISSED' * (seconds >= 10)})"
+
+
+def workload(shape, objects, responsive):
+    """12 runs of objects and their pairs. Only the share ``responsive`` of the voxels responds."""
+    study = fechner.simulate("parts", rules={"brain": (0.66, 0.28)}, objects=objects, shape=shape)
+    silent = np.asarray(study.data.dataobj)[round(responsive * shape[0]) :]
+    silent[:] = 2 * np.random.default_rng(1).standard_normal(silent.shape, dtype=np.float32)
+    return study.data, study.inputs["samples"]
+
+
+def loop(volume, samples, centres, decoding):
+    """For each sphere: c_max by least squares and, with ``decoding``, three accuracies."""
+    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+    from sklearn.linear_model import LinearRegression
+    from sklearn.model_selection import LeaveOneGroupOut
+
+    first = samples[samples["run"] == 1]
+    names = list(first["condition"])
+    pairs = np.array([[names.index(n) for n in p.split("+")] for p in first["parts"] if p])
+    count, runs = len(names) - len(pairs), samples["run"].max()
+    incidence = np.eye(count)[pairs].sum(axis=1)
+    labels, groups = np.tile(np.arange(len(pairs)), runs), np.arange(runs).repeat(len(pairs))
+    reach = _RADIUS // 3
+    steps = np.array(list(product(range(-reach, reach + 1), repeat=3)))
+    steps = steps[np.linalg.norm(steps, axis=1) <= reach]
+    found = []
+    for centre in centres:
+        voxels = centre + steps
+        voxels = voxels[np.all((voxels >= 0) & (voxels < volume.shape[:3]), axis=1)]
+        x = volume[tuple(voxels.T)].astype(float).reshape(len(voxels), runs, -1)
+        means = x.mean(axis=1)
+        whole = means[:, count:].ravel()
+        ranked = LinearRegression().fit(np.sort(means[:, pairs]).reshape(-1, 2), whole)
+        by_part = (means[:, None, :count] * incidence).reshape(-1, count)
+        LinearRegression(fit_intercept=False).fit(by_part, whole)
+        row = [ranked.coef_[1]]
+        if decoding:
+            real, parts = x[:, :, count:].reshape(len(x), -1).T, x[:, :, pairs]
+            for made in (real, *(f(parts, -1).reshape(len(x), -1).T for f in (np.mean, np.max))):
+                model = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.3 / 1.3)
+                scores = [
+                    model.fit(made[train], labels[train]).score(real[test], labels[test])
+                    for train, test in LeaveOneGroupOut().split(real, groups=groups)
+                ]
+                row.append(np.mean(scores))
+        found.append(row)
+    return np.array(found)
+
+
+def searchlight(threads, shape, objects=8, responsive=0.2, decoding=False, sampled=500):
+    image, samples = workload(shape, objects, responsive)
+    options = {"decoding": "wholes" if decoding else "never", "rules": ["mean", "max"]}
+    ours, result = timed(
+        lambda: fechner.parts(image, samples=samples, radius=_RADIUS, jobs=threads, **options)
+    )
+    chosen = np.random.default_rng(2).choice(np.prod(shape), sampled, replace=False)
+    centres = np.column_stack(np.unravel_index(chosen, shape))
+    volume = np.ascontiguousarray(image.dataobj)
+    theirs, expected = timed(lambda: loop(volume, samples, centres, decoding), repeats=2)
+    names = ["pooled_c_max", "accuracy_real", "accuracy_mean", "accuracy_max"][: expected.shape[1]]
+    found = np.column_stack([result.maps[name].get_fdata()[tuple(centres.T)] for name in names])
+    weights, *accuracies = np.abs(found - expected).mean(axis=0)
+    agreement = f"weights differ by {weights:.1g}"
+    agreement += f", accuracies by {max(accuracies):.4f}" if decoding else ""
+    agrees = weights < 1e-5 and max(accuracies, default=0) < 0.01
+    theirs *= np.prod(shape) / sampled / threads
+    return Comparison(ours, "a scikit-learn loop, split evenly", theirs, agreement, agrees, 50)
+
+
+def recovery(threads, studies=25, tunings=("gaussian", "skewed", "gains"), seed=1000, **settings):
+    """The mean error, the share within 0.05, and the intervals' coverage, for c_max and c_min."""
+    settings = {"objects": 8, "shape": (10, 10, 6)} | settings
+    truth, rows = np.array(list(RULES.values())), []
+    for tuning, number in product(tunings, range(seed, seed + studies)):
+        study = fechner.simulate("parts", seed=number, tuning=tuning, **settings)
+        result = fechner.parts(study.data, **study.inputs, decoding="never", jobs=threads)
+        table = result.tables["weights"].set_index(["estimator", "region"])
+        found = table.reindex(product(["corrected", "pooled"], RULES))
+        for name, true in zip(("c_max", "c_min"), truth.T, strict=True):
+            error, plain = found[name].to_numpy().reshape(2, -1) - true
+            low, high = found[[f"{name}_low", f"{name}_high"]].to_numpy()[: len(true)].T
+            covered = np.where(np.isnan(low), np.nan, (low <= true) & (true <= high))
+            columns = {"tuning": tuning, "rule": list(RULES), "weight": name, "pooled_bias": plain}
+            columns |= {"bias": error, "within": np.abs(error) <= 0.05, "covered": covered}
+            rows.append(pd.DataFrame(columns | {"width": high - low, "given": error == error}))
+    means = pd.concat(rows).groupby(["tuning", "rule", "weight"]).mean()
+    return "\n" + means.round(3).to_string()
+
+
+CASES = {
+    "a region of 2,000 voxels": region,
+    "a region of 2,000 voxels, weights only": partial(region, decoding="never"),
+    "a map of weights, 50,000 spheres": partial(searchlight, shape=(50, 40, 25)),
+    "a map of weights and decoding, 2,000 spheres": partial(
+        searchlight, shape=(20, 10, 10), decoding=True, sampled=12
+    ),
+    "long: a map of weights and decoding, 50,000 spheres": partial(
+        searchlight, shape=(50, 40, 25), decoding=True, sampled=40
+    ),
+    "long: recovery": recovery,
+    "long: recovery, correlated noise": partial(recovery, smoothness=1.0, seed=2000),
+}

@@ -1,0 +1,92 @@
+"""A whole-brain sweep of eight widths beside nilearn's smoothing and scikit-learn's SVM.
+
+The peer's cost hardly depends on the width, so it runs two of the seven that smooth, and its time
+is scaled up. It computes accuracy alone; ours adds the correlations and d′.
+"""
+
+import tracemalloc
+from functools import partial
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+
+import fechner
+from benchmarks.harness import Comparison, timed
+
+WIDTHS = (0, 2, 3, 4, 6, 8, 10, 12)
+_SAMPLED = (3, 8)
+_SWEEP_ALONE = {"classifier": "svm", "compare": "none", "controls": "none"}
+
+
+def workload(shape=(64, 64, 40), runs=10, trials=8, stripped=True):
+    """A brain of 3 mm voxels with a weak pattern. Outside it are zeros if ``stripped``, or noise."""
+    generator = np.random.default_rng(0)
+    condition = np.tile(np.arange(2).repeat(trials), runs)
+    axes = np.ix_(*(np.linspace(-1, 1, size) for size in shape[::-1]))
+    brain = sum(axis**2 for axis in axes) < 0.82**2
+    means = 0.025 * generator.standard_normal((2, *brain.shape), dtype=np.float32)
+    values = generator.standard_normal((len(condition), *brain.shape), dtype=np.float32)
+    for volume, code in zip(values, condition, strict=True):
+        volume += means[code]
+        volume *= brain | (not stripped)
+    samples = pd.DataFrame({"condition": condition, "run": np.arange(runs).repeat(2 * trials)})
+    affine = np.diag([3.0, 3, 3, 1])
+    return nib.Nifti1Image(values.T, affine), nib.Nifti1Image(np.uint8(brain.T), affine), samples
+
+
+def sweep(threads, precomputed, goal=5, **design):
+    from nilearn.masking import apply_mask
+    from sklearn.model_selection import LeaveOneGroupOut, cross_val_score
+    from sklearn.svm import SVC
+
+    image, mask, samples = workload(**design)
+    options = {"samples": samples, "mask": mask, "fwhm": WIDTHS, "jobs": threads}
+    ours, result = timed(lambda: fechner.smoothing(image, **options, **_SWEEP_ALONE), repeats=2)
+
+    def peer(fwhm):
+        x = apply_mask(image, mask, smoothing_fwhm=fwhm or None)
+        return cross_val_score(
+            SVC(kernel="precomputed" if precomputed else "linear"),
+            x @ x.T if precomputed else x,
+            samples["condition"],
+            groups=samples["run"],
+            cv=LeaveOneGroupOut(),
+            n_jobs=1 if precomputed else threads,
+        ).mean()
+
+    widths = (0, *_SAMPLED)
+    seconds, scores = zip(*(timed(partial(peer, w), repeats=1) for w in widths), strict=True)
+    theirs = seconds[0] + np.mean(seconds[1:]) * (len(WIDTHS) - 1)
+    found = result.tables["sweep"].set_index("fwhm")["accuracy"][list(widths)]
+    difference = np.abs(found - scores).max()
+    name = "nilearn and SVC" + " on a precomputed kernel" * precomputed
+    agreement = f"accuracies differ by {difference:.4f} at most"
+    return Comparison(ours, name, theirs, agreement, difference < 0.01, goal)
+
+
+def memory(threads, **design):
+    """The peak of the default analysis, in copies of the image, which itself counts as one."""
+    image, mask, samples = workload(**design)
+    options = {"samples": samples, "mask": mask, "fwhm": WIDTHS, "jobs": threads}
+    tracemalloc.start()
+    fechner.smoothing(image, **options)
+    copies = 1 + tracemalloc.get_traced_memory()[1] / image.dataobj.nbytes
+    tracemalloc.stop()
+    return f"{copies:.2f} copies of the data (goal 3{', MISSED' * (copies > 3)})"
+
+
+def everything(threads):
+    image, mask, samples = workload()
+    options = {"samples": samples, "mask": mask, "fwhm": WIDTHS, "jobs": threads}
+    return f"{timed(lambda: fechner.smoothing(image, **options), repeats=1)[0]:.3g} s"
+
+
+CASES = {
+    "8 widths, whole brain": partial(sweep, precomputed=False),
+    "8 widths, whole brain, the peer's kernel precomputed": partial(sweep, precomputed=True),
+    "the same, not skull-stripped": partial(sweep, precomputed=True, stripped=False),
+    "8 widths, four classifiers and all controls": everything,
+    "memory: all controls": memory,
+    "memory: all controls, not skull-stripped, long": partial(memory, stripped=False),
+}

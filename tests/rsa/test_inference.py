@@ -1,0 +1,105 @@
+"""The fits of models, their p-values, the noise ceiling and the bootstrap."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rsatoolbox.inference import boot_noise_ceiling
+from rsatoolbox.rdm import RDMs, compare
+from scipy.spatial.distance import pdist, squareform
+from scipy.stats import rankdata
+from support import as_image, assert_error_rate, design, patterns_for
+
+import fechner
+from fechner.engine.compute import Compute
+from fechner.measures.model_fits import ranks
+from fechner.stats.rdms import Bootstrap
+
+METHODS = {"spearman": "spearman", "pearson": "corr", "rho-a": "rho-a"}
+
+
+def subjects(seed, count=5, conditions=12, noise=1.0):
+    """RDMs of points that people share, and two models of one of their dimensions each."""
+    generator = np.random.default_rng(seed)
+    points = generator.standard_normal((conditions, 3)) * [2, 1, 1]
+    own = points + noise * generator.standard_normal((count, *points.shape))
+    models = {"first": pdist(points[:, :1]), "second": pdist(points[:, 1:2].round())}
+    return np.stack([squareform(pdist(each)) for each in own]), models
+
+
+@given(st.lists(st.integers(0, 5), min_size=1, max_size=12))
+def test_ranks_equal_scipy(values):
+    np.testing.assert_array_equal(1 + ranks(np.array(values, dtype=float)), rankdata(values))
+
+
+@pytest.mark.parametrize("comparison", METHODS)
+def test_fits_and_ceilings_equal_rsatoolbox(comparison):
+    data, models = subjects(0)
+    result = fechner.rsa(data, distance="precomputed", models=models, comparison=comparison)
+    scores = result.tables["scores"]
+    fits = compare(RDMs(data), RDMs(np.stack(list(models.values()))), METHODS[comparison])
+    np.testing.assert_allclose(result.tables["subjects"]["r"], fits.ravel())
+    np.testing.assert_allclose(scores["r"], fits.mean(axis=0))
+    ceiling = boot_noise_ceiling(RDMs(data), METHODS[comparison])
+    np.testing.assert_allclose(scores.loc[0, ["ceiling_low", "ceiling_high"]].tolist(), ceiling)
+
+
+@pytest.mark.parametrize("comparison", METHODS)
+def test_a_bootstrap_draw_equals_resampled_rdms(comparison):
+    data, models = subjects(1)
+    bootstrap, stacked = Bootstrap.draw(5, 12, 4, 0), np.stack(list(models.values()))
+    flat = np.stack([squareform(each) for each in data])
+    ours = bootstrap.fits(flat[None], stacked, comparison, Compute())[:, 0]
+    for found, people, items in zip(ours, bootstrap.subjects, bootstrap.conditions, strict=True):
+        drawn, candidates = (
+            RDMs(each).subsample_pattern("index", np.arange(12).repeat(items))
+            for each in (flat.repeat(people, axis=0), stacked)
+        )
+        np.testing.assert_allclose(found, compare(drawn, candidates, METHODS[comparison]).mean(0))
+
+
+def test_intervals_cover_the_population_value():
+    def study(seed, draws, **sizes):
+        data, models = subjects(seed, **sizes)
+        options = {"models": models, "permutations": 0, "bootstraps": draws, "jobs": 1}
+        return fechner.rsa(data, distance="precomputed", **options).tables
+
+    truth = study(1000, 0, count=8, conditions=400)["scores"]["r"][0]
+    studies = [study(seed, 100, count=8, conditions=24) for seed in range(100)]
+    low, high = np.array([each["scores"].loc[0, ["low", "high"]] for each in studies]).T
+    assert np.sum((low <= truth) & (truth <= high)) >= 90 and np.mean(low > 0) > 0.9
+    assert np.mean([each["comparisons"]["p"][0] <= 0.05 for each in studies]) > 0.5
+
+
+def test_error_rate_over_models_and_searchlights():
+    samples = design(runs=3, classes=8, trials=1)
+    code = np.arange(len(samples)) % 8
+    samples, smallest = samples.assign(size=code, kind=code % 2), []
+    for seed in range(200):
+        image = as_image(patterns_for(samples, 18, effect=0.5, seed=seed), (3, 3, 2))
+        options = {"models": ["size", "kind"], "radius": 3, "permutations": 99, "jobs": 1}
+        result = fechner.rsa(image, samples=samples, seed=seed, **options)
+        smallest.append(result.tables["scores"]["p_fwe"].min())
+    assert_error_rate(smallest)
+
+
+def test_few_conditions_are_enumerated():
+    rdm = pdist([[0], [1], [3], [7]])
+    result = fechner.rsa(rdm, distance="precomputed", models=rdm**2)
+    assert result.tables["scores"].loc[0, ["r", "p"]].tolist() == pytest.approx([1, 1 / 24])
+    assert "All 24 orders" in result.notes[0]
+
+
+def test_objects92(real_data):
+    folder = real_data / "objects92"
+    data = folder / "Kriegeskorte_Neuron2008_supplementalData.mat"
+    options = {"distance": "precomputed", "permutations": 0}
+    scores = fechner.rsa(data, models=folder / "92_modelRDMs.mat", **options).tables["scores"]
+    fits = scores.set_index(["region", "model"])["r"]
+    assert fits["hITvisStim_316vx", "animacy"] == pytest.approx(0.588, abs=5e-4)
+    species = fechner.rsa(data, models=data, comparison="pearson", **options).tables["scores"]
+    assert species["r"].min() == pytest.approx(0.491, abs=5e-4)
+    people = fechner.rsa(folder / "92_brainRDMs.mat", models=folder / "92_behavRDMs.mat", **options)
+    assert people.tables["subjects"]["subject"].tolist() == ["BE", "KO", "SN", "TI"]
+    (row,) = people.tables["scores"].itertuples()
+    assert row.model == "simJudge" and 0.2 < row.r < row.ceiling_low < row.ceiling_high
