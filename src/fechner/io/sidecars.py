@@ -79,4 +79,6 @@ def _fourth_step(header: Any) -> float:
     if isinstance(header, nib.Nifti1Header):
         unit = header.get_xyzt_units()[1]
         return 0 if (unit, step) == ("unknown", 1) else step * _SECONDS.get(unit, 0)
-    return step * {AFNIHeader: 1, MGHHeader: 1e-3}.get(type(header), 0)
+    if isinstance(header, MGHHeader):
+        return step / 1000
+    return step if isinstance(header, AFNIHeader) else 0

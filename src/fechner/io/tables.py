@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from charset_normalizer import from_bytes
 
 from fechner.data.columns import parse_numbers, plain
 from fechner.errors import InputError, counted
@@ -65,15 +64,16 @@ def read_table(source: Any, *, header: bool | None = True) -> pd.DataFrame:
 
 
 def read_text(path: Path) -> str:
-    """A text file's content."""
+    """A text file's content, from UTF-8, UTF-16 with its mark, or Windows' Western code page."""
+    from bs4 import UnicodeDammit
+
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
         content = file.read(MOST_BYTES + 1)
     _check_length(len(content), path)
-    texts = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
-    if not texts:
+    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    if "\0" in text:
         raise InputError(f"{path} is not a text file. Save it as TSV or CSV, in UTF-8.")
-    # Valid UTF-8 is no accident, however odd its signs look in a text.
-    return str(max(texts, key=lambda text: "utf_8" in text.could_be_from_charset))
+    return text
 
 
 def _check_length(size: int, path: Path) -> None:

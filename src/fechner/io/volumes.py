@@ -28,9 +28,8 @@ def load_volume(source: Any) -> SpatialImage:
     if is_path(source):
         with reading(source) as path:
             image = nib.load(path)
-            if isinstance(getattr(image, "dataobj", None), ArrayProxy):
+            if isinstance(stored := getattr(image, "dataobj", None), ArrayProxy):
                 image = nib.load(path, keep_file_open=True)  # Or each read would unzip anew.
-                stored = image.dataobj
                 size = math.prod(map(int, stored.shape)) * stored.dtype.itemsize
                 check_stored(size, Path(stored.file_like))
     if not isinstance(image, SpatialImage):

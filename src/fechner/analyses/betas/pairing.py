@@ -47,7 +47,7 @@ def pair(series: list[Any], given: list[Any], flag: str) -> list[Any]:
 def pair_events(series: list[Any], events: Any) -> list[Any]:
     """For each series, a source for `read_events`."""
     nested = isinstance(events, list | tuple) and all(isinstance(e, list | tuple) for e in events)
-    given = [expand(files) for files in events] if nested else expand(events)
+    given: list[Any] = [expand(files) for files in events] if nested else expand(events)
     if len(given) > len(series) and all(map(is_onset_file, given)):
         given = _onsets_by_run(given) if len(series) > 1 else [given]
     elif len(given) == 1 and (parts := _split_by_run(given[0])):

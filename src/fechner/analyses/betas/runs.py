@@ -82,7 +82,8 @@ def find_runs(data: Any, options: BetasOptions) -> tuple[list[Run], list[str]]:
     if options.confound_columns not in ((), ("none",)) and any(c is None for c in confounds):
         raise InputError("--confound-columns needs a table for each run. Give --confounds.")
 
-    runs, ignore = [], [name for name in options.ignore if name != "none"]
+    runs: list[Run] = []
+    ignore = [name for name in options.ignore if name != "none"]
     for position, number in enumerate(run_numbers(series) or range(1, len(series) + 1)):
         title = _title(series[position], number)
         volumes, stored_tr = _measure(series[position], title)
@@ -135,7 +136,7 @@ def _in_bids(folder: Any, options: BetasOptions, notes: list[str]) -> _Files:
 
 def _as_listed(given: list[Any] | tuple[Any, ...], options: BetasOptions) -> _Files:
     """A list within the list is one run that comes as several files."""
-    series = [
+    series: list[Any] = [
         run
         for item in given
         for run in ([expand(item)] if isinstance(item, list) else expand(item))
