@@ -13,10 +13,15 @@ _ARITHMETIC: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},
     "error_model": "numpy",
 }
+_ENTRY: dict[str, Any] = _ARITHMETIC | {"cache": True, "nogil": True, "no_cfunc_wrapper": True}
 _COMPILED = ("blind", "buffers", "compiling", "evaluation", "graphs", "guided", "nodes", "tuning")
 
-inner = register_jitable(_nrt=False, **_ARITHMETIC)
-"""For functions that only compiled code calls. They allocate nothing, so count no references."""
+inner = register_jitable(_nrt=False, forceinline=True, **_ARITHMETIC)
+"""For functions that only compiled code calls. They allocate nothing, so count no references.
+
+They are inlined. A call would reach differently optimised copies in the process that compiles and
+in those that load the cache, and one seed would give two answers.
+"""
 
 
 def entry(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -27,4 +32,4 @@ def entry(function: Callable[..., Any]) -> Callable[..., Any]:
     """
     sources = (Path(__file__).with_name(f"{name}.py").read_bytes() for name in _COMPILED)
     function.__qualname__ += f"_{zlib.crc32(b''.join(sources)):08x}"
-    return njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_ARITHMETIC)(function)
+    return njit(**_ENTRY)(function)

@@ -8,6 +8,8 @@ from fechner.symbolic.nodes import ADD, EXP
 
 _HUGE_SIZE = 10**9
 
+Whole = int | np.int64
+
 
 @inner
 def below(generator: Generator, limit: int) -> int:
@@ -16,7 +18,9 @@ def below(generator: Generator, limit: int) -> int:
 
 
 @inner
-def put(graph: np.ndarray, place: int, kind: int, left: int, right: int, value: float) -> None:
+def put(
+    graph: np.ndarray, place: int, kind: Whole, left: Whole, right: Whole, value: float
+) -> None:
     """Write one node."""
     node = graph[place]
     node["kind"], node["left"], node["right"], node["value"] = kind, left, right, value

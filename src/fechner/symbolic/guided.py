@@ -162,7 +162,7 @@ def _most_promising(
             shared += term * residual[row]
         gain = (shared - along * known / norm) ** 2 / (1.0001 * square - along * along / norm)
         if gain > most:
-            best, most = variable, gain
+            best, most = variable, float(gain)
     return best
 
 

@@ -57,7 +57,7 @@ class Problem:
         x, y = (a.clip(-_LARGEST_FLOAT32, _LARGEST_FLOAT32).astype("f4", order="C") for a in (x, y))
         return cls(x, y, Rows.of(x, y), columns, centres, scales, target, constant)
 
-    def equation(self, graphs: Graphs, number: int) -> Equation:
+    def equation(self, graphs: Graphs, number: int | np.integer) -> Equation:
         """A graph in the units and columns of the user's table. A vacancy gives the mean."""
         if not graphs.lengths[number]:
             return self.constant

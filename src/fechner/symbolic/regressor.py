@@ -110,7 +110,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         }
         for name, (kind, low, high) in limits.items():
             value = getattr(self, name)
-            if not (isinstance(value, kind) and low <= float(value) <= high):  # type: ignore[arg-type]
+            if not (isinstance(value, kind) and low <= float(value) <= high):
                 noun = "whole number" if kind is Integral else "number"
                 raise InputError(f"{name} is {value!r}: give a {noun} from {low:g} to {high:,g}.")
         settings = find_settings(self.preset).with_effort(self.effort)

@@ -116,7 +116,7 @@ def _entries(data: Any, options: RegressOptions) -> Iterator[_Entry]:
     keys["role"] = [plain(role) or "model" for role in roles]
     for row, role in keys["role"][~keys["role"].isin(ROLES)].items():
         raise InputError(
-            f"{title}, column 'role', row {row + 1}: {role!r} is no role. "  # type: ignore[operator]
+            f"{title}, column 'role', row {row + 1}: {role!r} is no role. "
             f"{alternatives(role, ROLES)}"
         )
 

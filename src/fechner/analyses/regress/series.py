@@ -80,7 +80,8 @@ def read_series(
     if events is not None or options.high_pass:
         stored = None if is_table else read_header(source)[1]
         sidecar = read_sidecars(sidecars_beside(source))
-        tr, start = find_timing(sidecar, stored, title, BetasOptions(tr=options.tr), notes)
+        timing = BetasOptions.model_validate({"tr": options.tr})
+        tr, start = find_timing(sidecar, stored, title, timing, notes)
         timeline = Timeline(start + tr * np.arange(len(table)), options.hrf)
         if options.high_pass:
             table = _without_drift(table, timeline, tr, options.high_pass)

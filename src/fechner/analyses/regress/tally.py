@@ -67,8 +67,8 @@ class Tally:
         self, test: str, model: str, source: Run | None, run: Run, output: np.ndarray
     ) -> None:
         unit, target = standardised(np.column_stack([output, run.y])).T
-        trained = (source.subject, source.name) if source else (None, None)
-        self._rows.append((test, model, *trained, run.subject, run.name, float(unit @ target)))
+        subject, name = (source.subject, source.name) if source else (None, None)
+        self._rows.append((test, model, subject, name, run.subject, run.name, float(unit @ target)))
         self._pooled[test, model][run] = self._pooled[test, model].get(run, 0) + unit
         if test not in AVERAGES and model != "symbolic_oracle":
             drawn = self._drawn.setdefault((test, model), [run.y])
