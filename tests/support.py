@@ -28,8 +28,8 @@ def as_image(values, shape, affine=AFFINE):
     return nib.Nifti1Image(values.T.reshape(*shape, -1).astype(np.float32), affine)
 
 
-def assert_error_rate(p_values, alpha=0.05):
+def assert_error_rate(p_values, alpha=0.05, conservative=False):
     """No more studies reject than 99.5% of valid tests would allow, and the test is not inert."""
     p_values = np.asarray(p_values)
     assert np.sum(p_values <= alpha) <= binom.ppf(0.995, len(p_values), alpha)
-    assert 0.3 < np.mean(p_values <= 0.5) < 0.65
+    assert (0.1 if conservative else 0.3) < np.mean(p_values <= 0.5) < 0.65

@@ -46,7 +46,7 @@ def test_each_permuted_score_equals_a_refit(classifier):
     options = {"samples": samples, "radius": 4.5, "classifier": classifier, "permutations": 3}
     null = fechner.decode(image, **options).effects["accuracy"].null
     patterns = fechner.read_patterns(image, samples=samples)
-    labelings = make_design(patterns, fechner.decode.check(options)).relabelings.labels[1:]
+    labelings = make_design(patterns, fechner.decode.options(**options)).relabelings.labels[1:]
     for scores, labels in zip(null, labelings, strict=True):
         refit = accuracy(image, samples.assign(condition=labels), radius=4.5, classifier=classifier)
         assert np.mean(np.abs(scores - refit) < 1e-6) > 0.95

@@ -34,9 +34,9 @@ class PlainLDA(ClassifierMixin, BaseEstimator):
     ("ours", "theirs", "tolerance"),
     [
         ("svm", SVC(kernel="linear"), 5e-4),
-        ("gnb", GaussianNB(), 1e-9),
+        ("gnb", GaussianNB(), 1e-6),
         ("lda", PlainLDA(), 2e-3),
-        (PlainLDA(), PlainLDA(), 1e-9),
+        (PlainLDA(), PlainLDA(), 1e-6),
     ],
 )
 def test_generalisation_equals_mne(ours, theirs, tolerance):

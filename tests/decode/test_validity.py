@@ -64,7 +64,8 @@ def test_family_wise_error_in_200_null_studies(study):
         ).effects["accuracy"]
         smallest.append(effect.p_fwe.min())
         accuracies.append(effect.observed.mean())
-    assert_error_rate(smallest)
+    # Real blocks alternate, so drifts push their accuracy below that of shuffled blocks.
+    assert_error_rate(smallest, conservative=study is block_volumes_without_runs)
     assert np.mean(accuracies) < 0.53
 
 

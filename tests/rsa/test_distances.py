@@ -146,5 +146,6 @@ def test_crossnobis_equals_rsatoolbox_on_connolly(real_data):
     patterns = fechner.read_patterns(
         sorted(folder.glob("glm_*")), samples=samples, mask=folder / "vt_mask.nii.gz"
     )
-    expected = toolbox(patterns.values.astype(float), patterns.samples)
+    varying = patterns.values[:, np.ptp(patterns.values, axis=0) > 0]
+    expected = toolbox(varying.astype(float), patterns.samples)
     np.testing.assert_allclose(distances(patterns, None), expected, rtol=1e-10)

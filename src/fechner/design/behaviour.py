@@ -1,6 +1,5 @@
 """What observers did: choices and reaction times, checked and put into seconds."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 from typing import Literal
@@ -195,7 +194,7 @@ def _choices(
         return from_response(response)
     if correct:
         return from_correct(correct)
-    readers: list[Callable[[str], np.ndarray]] = 2 * [from_response] + 2 * [from_correct]
+    readers = from_response, from_response, from_correct, from_correct
     problems = []
     for column, read in zip(CHOICE_COLUMNS, readers, strict=True):
         if usual_column(table, column):

@@ -19,6 +19,9 @@ from fechner.engine.rehearsal import rehearse
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
+_WORTH_SHARING = 100e6
+"""Smaller tasks get one BLAS thread. On a busy machine, more make small products 30× slower."""
+
 
 def run_tasks(
     function: Callable[[Item], Outcome],
@@ -48,7 +51,8 @@ def run_tasks(
             yield from _on_threads(function, some, workers)
 
     keep_freed_memory()
-    with _thread_pools().limit(limits=max(1, compute.threads // workers)):
+    spare = 1 if 0 < memory < _WORTH_SHARING else compute.threads // workers
+    with _thread_pools().limit(limits=spare):
         rehearse(function, tasks, weights, workers=workers, memory=memory)
         with (
             progress_bar(title, sum(weights), compute.progress) as advance,

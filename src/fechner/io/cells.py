@@ -5,6 +5,12 @@ import unicodedata
 
 import numpy as np
 
+FORMULA = r"^(?='*[=+\-@\t\r])(?![+\-][\d.]+$)"
+"""Text that a spreadsheet would run as a formula, or that looks like such text made safe."""
+
+GUARD = "^'" + FORMULA.removeprefix("^")
+"""The apostrophe that makes such text safe."""
+
 _PLAIN = (
     {0xFEE0 + code: code for code in range(0x21, 0x7F)}  # Full-width letters, digits and signs.
     | dict.fromkeys(map(ord, "\u00a0\u2009\u202f\u3000"), " ")
@@ -17,10 +23,10 @@ _MAYBE_GROUPED = re.compile(r"\d(?:[ '’]\d{3}|[.,]\d{3}[.,]\d)")
 
 
 def tidy(cell: str) -> str:
-    """Without surrounding blanks, and with one spelling for each accent, digit and space."""
+    """Without outer blanks or a formula's guard, with one spelling for accents, digits and spaces."""
     if not cell.isascii():
         cell = unicodedata.normalize("NFC", cell).translate(_PLAIN)
-    return cell.strip()
+    return (re.sub(GUARD, "", cell) if cell.startswith("'") else cell).strip()
 
 
 def ungroup(cells: np.ndarray) -> None:

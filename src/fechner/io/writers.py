@@ -8,8 +8,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
-_FORMULA = r"^(?='*[=+\-@\t\r])(?![+\-][\d.]+$)"
-"""Text that a spreadsheet would run as a formula, or that looks like such text made safe."""
+from fechner.io.cells import FORMULA, GUARD
 
 _IMAGE_ENDINGS = {nib.Cifti2Image: ".dscalar.nii", nib.GiftiImage: ".func.gii"}
 _LONGEST_NAME = 100
@@ -44,8 +43,8 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
     """Write a TSV with ``n/a`` for missing values, in which no text can run as a formula."""
     safe = table.copy(deep=False)
     for name in table.columns[[not _is_number(dtype) for dtype in table.dtypes]]:
-        safe[name] = _replace(table[name].astype(str), _FORMULA, "'")
-    safe.columns = pd.Index(_replace(pd.Series(table.columns.astype(str)), _FORMULA, "'"))
+        safe[name] = _replace(table[name].astype(str), FORMULA, "'")
+    safe.columns = pd.Index(_replace(pd.Series(table.columns.astype(str)), FORMULA, "'"))
     safe.to_csv(path, sep="\t", index=False, na_rep="n/a", lineterminator="\n")
 
 
@@ -66,10 +65,9 @@ def read_written_table(path: Path, types: list[str]) -> pd.DataFrame:
         keep_default_na=False,
         skip_blank_lines=False,
     )
-    guard = "^'" + _FORMULA.removeprefix("^")
     for name in table.columns[[kind == "str" for kind in types]]:
-        table[name] = _replace(table[name], guard, "")
-    table.columns = pd.Index(_replace(pd.Series(table.columns), guard, ""))
+        table[name] = _replace(table[name], GUARD, "")
+    table.columns = pd.Index(_replace(pd.Series(table.columns), GUARD, ""))
     return table
 
 

@@ -14,7 +14,8 @@ _LEAF = 8
 def like(values: Any, model: Array, dtype: Any = None) -> Array:
     """Values as an array of the model's library and device, and by default of its type."""
     if is_torch_array(model) and isinstance(values, np.ndarray):
-        values = np.require(values, requirements="CW")  # Torch takes no read-only or reversed view.
+        # Torch takes no read-only or reversed view.
+        values = np.require(values, requirements=["C", "W"])
     return array_namespace(model).asarray(values, dtype=dtype or model.dtype, device=device(model))
 
 

@@ -46,6 +46,6 @@ def _shrinkage(residuals: Array, gram: Array, freedom: int) -> Array:
     # Sums over all pairs of features, less those of a feature with itself.
     strength = xp.sum(gram * gram, axis=(1, 2)) - xp.sum(xp.sum(squares, axis=2) ** 2, axis=1)
     spread = xp.sum(xp.sum(squares, axis=1) ** 2, axis=1) - xp.sum(squares * squares, axis=(1, 2))
-    ratio = (samples - 1) * spread / xp.where(strength > 0, strength, 1.0)
+    ratio = freedom * spread / xp.where(strength > 0, strength, 1.0)
     weight = xp.where(strength > 0, samples / freedom**2 * (ratio - 1), 1.0)
     return xp.clip(weight, _LEAST_SHRINKAGE, 1.0)[:, None, None]

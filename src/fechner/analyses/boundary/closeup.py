@@ -8,8 +8,8 @@ import pandas as pd
 from fechner.analyses.boundary.correlations import Correlations
 from fechner.analyses.boundary.design import Design
 from fechner.design.neighbourhoods import Neighbourhoods
+from fechner.engine.compute import Compute
 from fechner.engine.scan import collect, scan
-from fechner.engine.workers import Compute
 
 _POWER_STEPS = 8
 

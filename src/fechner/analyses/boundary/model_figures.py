@@ -66,8 +66,14 @@ def detection_panel(view: View) -> Panel:
     edges = np.histogram_bin_edges(distances["decision"], 30)
     for name in view.classes:
         counts = np.histogram(distances["decision"][distances["condition"] == name], edges)[0]
-        look = {"color": view.colour(name), "alpha": 0.5, "label": short(name)}
-        axes["classifier"].stairs(counts / counts.sum(), edges, fill=True, **look)
+        axes["classifier"].stairs(
+            counts / counts.sum(),
+            edges,
+            fill=True,
+            color=view.colour(name),
+            alpha=0.5,
+            label=short(name),
+        )
     if both:
         _draw_gaussians(axes["participant"], scores.loc["participant"], view)
     for observer, score in scores.iterrows():

@@ -1,6 +1,7 @@
 """The classifier and the participants as observers of signal detection theory."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -67,7 +68,7 @@ def detection_tables(
     for observer in _observers(design, looks, levels):
         shown, evidence = observer.classes == signal, observer.evidence * (2 * signal - 1)
         alarms, hits = roc(shown, evidence)
-        row = observer.names | {"signal": design.classes.names[signal]}
+        row: dict[str, Any] = observer.names | {"signal": design.classes.names[signal]}
         row |= detection(shown, evidence > 0)._asdict() | {"auc": np.trapezoid(hits, alarms)}
         kept = np.unique(np.linspace(0, len(hits) - 1, _MOST_ROC_POINTS).round().astype(int))
         curve = {"false_alarm_rate": alarms[kept], "hit_rate": hits[kept]}

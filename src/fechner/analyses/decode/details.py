@@ -9,8 +9,8 @@ import pandas as pd
 
 from fechner.analyses.decode.design import Design
 from fechner.design.neighbourhoods import Neighbourhoods
+from fechner.engine.compute import Compute
 from fechner.engine.scan import collect, scan
-from fechner.engine.workers import Compute
 from fechner.kernels.scores import predictions
 from fechner.measures.decoding import Decoding
 from fechner.measures.validation import Splits, Validation, regress_out

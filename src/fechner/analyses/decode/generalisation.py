@@ -9,8 +9,8 @@ import pandas as pd
 from fechner.analyses.decode.design import Design
 from fechner.data.sensors import Sensors
 from fechner.design.neighbourhoods import Neighbourhoods
+from fechner.engine.compute import Compute
 from fechner.engine.scan import Block, by_feature, scan
-from fechner.engine.workers import Compute
 from fechner.errors import InputError
 from fechner.measures.decoding import float32_suffices
 from fechner.measures.generalisation import Generalisation

@@ -84,7 +84,8 @@ def _draw_mesh(
     border = faces[marked[faces].any(axis=1)].ravel()
     shaded[border[~marked[border]], :3] = 0.1
     ordered = faces[np.argsort(corners[..., 2].mean(axis=1))]
-    mesh = TriMesh(Triangulation(*np.nan_to_num(points).T[:2], ordered), facecolors=shaded)
+    across, up = np.nan_to_num(points).T[:2]
+    mesh = TriMesh(Triangulation(across, up, ordered), facecolors=shaded)
     mesh.set_rasterized(True)
     axes.add_collection(mesh, autolim=False)
     axes.update_datalim(corners[..., :2].reshape(-1, 2))
