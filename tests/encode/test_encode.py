@@ -133,34 +133,42 @@ def everything():
     return call
 
 
+def assert_same(found, expected):
+    """Rounding can tip a unit's choice between two band weightings that fit equally well."""
+    banded = ["banded_r", "unique_maps", "unique_few", "shared"]
+    pd.testing.assert_frame_equal(found[banded], expected[banded], atol=5e-3)
+    pd.testing.assert_frame_equal(*(x.drop(columns=banded) for x in (found, expected)), atol=1e-4)
+
+
 def test_jobs_batches_and_memory_change_nothing(everything, monkeypatch):
     expected = everything(jobs=1)
     assert expected["rf_x"].notna().any()
-    pd.testing.assert_frame_equal(everything(jobs=3), expected, atol=1e-4)
+    assert_same(everything(jobs=3), expected)
     for name in ("_UNITS_PER_SAMPLE", "_SPECTRA_BYTES"):
         monkeypatch.setattr(encoding, name, 0)
     monkeypatch.setattr(encoding, "_FEWEST_UNITS", 15)
     monkeypatch.setattr(stimulation, "_VALUES_AT_ONCE", 1)
-    pd.testing.assert_frame_equal(everything(), expected, atol=1e-4)
+    assert_same(everything(), expected)
 
 
 def test_torch_gives_the_same(everything):
     pytest.importorskip("torch")
-    pd.testing.assert_frame_equal(everything(device="torch"), everything(), atol=1e-4)
+    assert_same(everything(device="torch"), everything())
 
 
 def test_a_cluster_gives_the_same(everything):
     distributed = pytest.importorskip("distributed")
     local = {
         "processes": False,
-        "protocol": "inproc",
+        "protocol": "tcp://",
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": {"dashboard": False},
     }
     with distributed.Client(**local, n_workers=1, set_as_default=False) as client:
         found = everything(scheduler=client)
         assert client.cluster.workers[0].state.executed_count >= 15
-    pd.testing.assert_frame_equal(found, everything(), atol=1e-4)
+    assert_same(found, everything())
 
 
 @pytest.mark.parametrize(

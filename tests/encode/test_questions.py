@@ -89,7 +89,7 @@ def test_identification_sees_through_shared_noise():
 
 def test_bands_share_what_they_have_in_common():
     generator = np.random.default_rng(0)
-    common, first, second, noise = generator.standard_normal((4, 600, 6))
+    common, first, second, noise = generator.standard_normal((4, 4000, 6))
     layers = {"a": np.hstack([common, first]), "b": np.hstack([common, second]), "c": second**2}
     y = np.sqrt(0.3) * common + np.sqrt(0.5) * first + np.sqrt(0.2) * noise
     result = fechner.encode(y, features=layers, bands=["a", "rest=b+c"], permutations=0)
@@ -126,7 +126,7 @@ def test_a_film_needs_its_delays_and_the_recurrent_states():
     unique = result.tables["partition"].set_index(["region", "band"])["unique"]
     assert unique["late", "states"] > 0.08
     assert abs(unique["early", "states"]) < 0.02
-    options = study.options | {"delays": 0, "bands": (), "permutations": 0}
+    options = study.options | {"delays": 0, "layers": "frames", "bands": (), "permutations": 0}
     at_once = fechner.encode(study.data, **study.inputs, **options).tables["scores"]
     assert at_once["mean_r"][0] < 0.3 < 0.5 < result.tables["scores"]["mean_r"][0]
 

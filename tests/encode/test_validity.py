@@ -18,7 +18,7 @@ from fechner.stats.prediction import explained_share, reliability
 
 
 def designed(responses, **options):
-    options = fechner.encode.check(options)
+    options = fechner.encode.options(**options)
     return make_design(read_responses(responses, options), options), options
 
 

@@ -139,7 +139,7 @@ def stimulus_folds(
 def _by_group(groups: np.ndarray, count: int | None) -> np.ndarray | None:
     """Deal groups, largest first, to the smallest fold. None if that gives no usable folds."""
     sizes = np.bincount(groups)
-    filled = np.zeros(min(count or _FOLDS, np.count_nonzero(sizes)), dtype=int)
+    filled = np.zeros(min(count or _FOLDS, int(np.count_nonzero(sizes))), dtype=int)
     fold = np.zeros(len(sizes), dtype=int)
     for group in np.argsort(-sizes, kind="stable"):
         fold[group] = filled.argmin()

@@ -10,6 +10,7 @@ import pandas as pd
 from fechner.errors import InputError, alternatives
 from fechner.io.files import is_path, reading
 from fechner.io.folders import PROVENANCE, read_provenance
+from fechner.io.samples import OF_IMAGES
 from fechner.io.writers import read_written_table
 
 
@@ -45,7 +46,9 @@ def unpack_result(source: Any, layer: str | None) -> tuple[Any, pd.DataFrame]:
     if is_path(values):
         with reading(values) as path:
             values = np.lib.format.open_memmap(path, mode="r")
-    return np.array(values).reshape(len(values), -1), get("tables", "samples")
+    images = get("tables", "samples").copy()
+    images.attrs[OF_IMAGES] = True
+    return np.array(values).reshape(len(values), -1), images
 
 
 def result_table(source: Any, name: str) -> pd.DataFrame:

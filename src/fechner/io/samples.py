@@ -14,6 +14,9 @@ from fechner.io.cells import tidy
 from fechner.io.files import is_path
 from fechner.io.tables import read_table
 
+OF_IMAGES = "of_images"
+"""In a sample table's ``attrs``: its rows are a model's responses to the images ``stim_file``."""
+
 
 def attach_samples(patterns: Patterns, table: Any, sources: list[Any]) -> Patterns:
     """Describe the samples by a table, whose columns replace those that came with the data.
@@ -29,10 +32,12 @@ def attach_samples(patterns: Patterns, table: Any, sources: list[Any]) -> Patter
         if unlisted := [files[i] for i in np.setdiff1d(np.arange(len(files)), owners)]:
             raise InputError(f"{title} has no row for {listing(unlisted)} in its column 'file'.")
         samples = samples.iloc[np.argsort(owners, kind="stable")].reset_index(drop=True)
-    elif list(patterns.samples) == ["stim_file"] and has_column(samples, "stim_file"):
+    elif patterns.samples.attrs.get(OF_IMAGES) and has_column(samples, "stim_file"):
         images = [Path(name) for name in patterns.samples["stim_file"]]
         rows = match_files(labels(samples, "stim_file", complete=True), images, title)
-        return replace(patterns, values=patterns.values[rows], samples=samples)
+        patterns = replace(
+            patterns, values=patterns.values[rows], samples=patterns.samples.iloc[rows]
+        )
     else:
         check_order(files)
     if len(samples) != len(patterns.values):

@@ -106,7 +106,8 @@ class Search:
         choices = np.array([np.flatnonzero(own)[errors[own].argmin(axis=0)] for own in allowed])
 
         r, error = np.zeros(choices.shape), np.ones(len(variance))
-        predictions, residuals = np.zeros_like(measured), {}
+        predictions = np.zeros_like(measured)
+        residuals: dict[int, np.ndarray] = {}
         for candidate in np.unique(choices).tolist():
             units = np.flatnonzero((choices == candidate).any(axis=0))
             chose, (spectrum, inputs) = choices[:, units] == candidate, split(candidate)

@@ -41,7 +41,7 @@ def simulate(
     x, y, z = brain.space.coordinates(brain.locations).T
     brain = replace(brain, locations=brain.locations[(y < -52) & (z > -8) & (z < 18)])
     x, y, z = brain.space.coordinates(brain.locations).T
-    area = np.searchsorted(np.quantile(y, [0.25, 0.5, 0.75]), y)
+    area = np.digitize(y, np.quantile(y, [0.25, 0.5, 0.75]), right=True)
     eccentricity = 0.02 + 0.33 * (np.abs(x) / np.abs(x).max())
     angle = np.pi / 2 * (z.mean() - z) / (np.ptp(z) / 2)
     right, up = -np.sign(x + 1e-6) * eccentricity * np.cos(angle), eccentricity * np.sin(angle)

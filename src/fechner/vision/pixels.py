@@ -23,7 +23,7 @@ def resize(image: np.ndarray, height: int, width: int) -> np.ndarray:
         return image
     channels = (Image.fromarray(np.ascontiguousarray(c)) for c in np.moveaxis(image, 2, 0))
     resized = [channel.resize((width, height), Image.Resampling.BICUBIC) for channel in channels]
-    return np.stack(resized, axis=2).clip(0, 1)
+    return np.stack([np.asarray(channel) for channel in resized], axis=2).clip(0, 1)
 
 
 def fit_square(image: np.ndarray, size: int) -> np.ndarray:

@@ -119,14 +119,14 @@ def _add_accuracy(found: Findings) -> None:
                 "variance that the noise ceiling allows."
             )
     result.summary.append(summary)
-    members = [units for _, units in found.by_region()]
+    regions = [units for _, units in found.by_region()]
     result.tables["scores"] = score_table(
         result.effects["region_r"],
         "mean_r",
-        **{name: [median(values[units]) for units in members] for name, values in medians.items()},
+        **{name: [median(values[units]) for units in regions] for name, values in medians.items()},
         units=found.regions.sizes,
-        significant=[accuracy.significant[units].sum() for units in members],
-        mean_layer=[pd.Series(depth[units]).mean() for units in members],
+        significant=[accuracy.significant[units].sum() for units in regions],
+        mean_layer=[pd.Series(depth[units]).mean() for units in regions],
     )
 
 

@@ -34,8 +34,8 @@ def add_identification(found: Findings) -> None:
     """The table ``identification``: accuracy against the number of candidates."""
     design, ahead, used = found.design, [], []
     for fold, test in zip(found.fits.chosen, design.folds.test, strict=True):
-        useful = np.sum(fold.error < 1 - _LEAST_EXPLAINED)
-        units = lowest(fold.error, np.clip(useful, 1, DECODED_UNITS))
+        useful = int(np.sum(fold.error < 1 - _LEAST_EXPLAINED))
+        units = lowest(fold.error, min(max(useful, 1), DECODED_UNITS))
         residuals = np.stack([fold.residuals[unit] for unit in units.tolist()], axis=1)
         seen = design.responses[:, units][test]
         ahead.append(rivals(seen, fold.predictions[:, units], residuals))

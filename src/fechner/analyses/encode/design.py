@@ -119,8 +119,8 @@ def make_design(patterns: Patterns, options: EncodeOptions) -> Design:
     )
     stimulation = Stimulation(_averaged(schedule, kept, sample), lags)
     _check_size(stimulation, schedule.activations)
-    repeated = len(firsts) < len(sample)
-    noise = reliability(patterns.values, sample, folds.test.any(axis=0)) if repeated else None
+    repeated, scored = len(firsts) < len(sample), folds.test.sum(axis=0) > 0
+    noise = reliability(patterns.values, sample, scored) if repeated else None
     return Design(patterns, sample, responses, schedule.activations, stimulation, folds, noise)
 
 

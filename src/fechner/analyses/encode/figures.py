@@ -7,7 +7,7 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import NullLocator
+from matplotlib.ticker import MaxNLocator, NullLocator
 
 from fechner.results.figures.effects import effect_panel
 from fechner.results.figures.style import BLUE, COLUMN, GREY, INK, ORANGE, PAGE, new_figure, short
@@ -104,6 +104,10 @@ def _layers(table: pd.DataFrame, layers: list[str]) -> Panel:
 def _layer_map(result: Result, depth: np.ndarray, layers: list[str]) -> Panel:
     effect = replace(result.effects["r"], label="layer", observed=depth, p=None, p_fwe=None)
     panel = effect_panel("layer", effect, sequential=True)
+    for axes in panel.figure.axes:
+        for axis in (axes.xaxis, axes.yaxis):
+            if axis.get_label_text() == effect.label:
+                axis.set_major_locator(MaxNLocator(integer=True))
     caption = (
         f"Each significant unit's layer, from 1 ({layers[0]}) to {len(layers)} ({layers[-1]})."
     )

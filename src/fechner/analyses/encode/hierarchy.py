@@ -70,9 +70,9 @@ def add_gradient(found: Findings, order: list[str]) -> None:
     rho = [pd.Series(np.repeat(each, sizes)).rank().corr(ranks) for each in places]
     test = whole_test(np.array([rho]))
     centres = pd.DataFrame({"region": [" < ".join(order)]})
-    inference = {"p": test.p, "p_fwe": test.p_fwe} if len(places) > 1 else {}
+    p, p_fwe = (test.p, test.p_fwe) if len(places) > 1 else (None, None)
     found.result.effects["gradient"] = Effect(
-        "rank correlation of layer with region", test.observed, centres, **inference
+        "rank correlation of layer with region", test.observed, centres, p=p, p_fwe=p_fwe
     )
     freedom = len(depth) - 2
     naive = stdtr(freedom, -rho[0] * np.sqrt(freedom / max(1 - rho[0] ** 2, 1e-15)))

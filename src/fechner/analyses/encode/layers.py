@@ -75,7 +75,7 @@ def _read(source: Any, title: str, stimulus: str) -> Activations:
     if isinstance(source, pd.DataFrame) or ends_with(source, *TABLE_ENDINGS):
         table = read_feature_table(source, [stimulus])
         named = has_column(table.samples, stimulus)
-        names = labels(table.samples, stimulus, complete=True) if named else []
+        names = labels(table.samples, stimulus, complete=True) if named else ()
         return _named(names, {title: table.values}, title)
     if ends_with(source, ".npz"):
         with reading(source) as path, path.open("rb") as file:
@@ -132,5 +132,5 @@ def equal_rows(layers: Mapping[str, np.ndarray]) -> np.ndarray:
     seen: dict[bytes, int] = {}
     for row in np.flatnonzero(pd.Series([g.tobytes() for g in glimpses]).duplicated(keep=False)):
         digest = hashlib.sha256(b"".join(x[row].tobytes() for x in flat)).digest()
-        firsts[row] = seen.setdefault(digest, row)
+        firsts[row] = seen.setdefault(digest, int(row))
     return firsts

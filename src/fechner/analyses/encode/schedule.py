@@ -71,7 +71,8 @@ def _match(
     patterns: Patterns, runs: np.ndarray, names: tuple[str, ...], rows: int, options: EncodeOptions
 ) -> tuple[sparse.csr_array, np.ndarray, list[str]]:
     """The rows that each sample saw; its stimulus, or all -1 if nothing says; and notes."""
-    samples, notes = patterns.samples, []
+    samples = patterns.samples
+    notes: list[str] = []
     given = np.full(len(samples), -1)
     if options.frame_rate and options.tr:
         return _frames(runs, options.tr * options.frame_rate, rows), given, notes
