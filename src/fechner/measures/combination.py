@@ -166,7 +166,8 @@ class Combination:
 
         It predicts the additive share of the excess, and has none of the excess's own noise.
         """
-        mean, total = self._split(rows)[1], 0
+        mean = self._split(rows)[1]
+        total = np.zeros_like(mean)
         for part, lacking in enumerate(self.layout.incidence.T == 0):
             total += np.abs(mean - rows[:, part, None]) * lacking
         return total

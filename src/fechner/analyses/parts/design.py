@@ -61,9 +61,9 @@ def make_groups(patterns: Patterns, options: PartsOptions) -> tuple[list[Group],
             wholes = (kind == name) & (size == each)
             own, shared = (kind == name) & (size == 0), ~np.isin(kind, kinds) & (size == 0)
             groups.append(_group(title, design, wholes, own, shared, runs))
-    used = sum(group.averaging.sum(axis=0) for group in groups)
-    if unused := int(np.sum(used == 0)):
-        names = listing(codes(design.conditions[used == 0])[0])
+    used = used_samples(groups)
+    if unused := int(np.sum(~used)):
+        names = listing(codes(design.conditions[~used])[0])
         notes.append(f"Left out {counted(unused, 'sample')} that no whole needs ({names}).")
     if options.detrend or options.scale != "none":
         notes.append(
@@ -72,6 +72,11 @@ def make_groups(patterns: Patterns, options: PartsOptions) -> tuple[list[Group],
             "weights may mislead. Prefer responses relative to rest, unscaled."
         )
     return groups, notes
+
+
+def used_samples(groups: list[Group]) -> np.ndarray:
+    """Whether any of the groups needs each sample."""
+    return np.any([group.averaging.sum(axis=0) > 0 for group in groups], axis=0)
 
 
 def _runs(

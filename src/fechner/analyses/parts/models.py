@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from fechner.analyses.parts.design import Group
+from fechner.analyses.parts.design import Group, used_samples
 from fechner.analyses.parts.dominance import accuracies, geometry
 from fechner.analyses.parts.findings import Findings
 from fechner.analyses.parts.options import PartsOptions
@@ -31,7 +31,7 @@ def read_layers(patterns: Patterns, groups: list[Group], options: PartsOptions) 
     """Each model's layers, as responses to the samples' images."""
     from fechner.vision.extract import extract
 
-    used = sum(group.averaging.sum(axis=0) for group in groups) > 0
+    used = used_samples(groups)
     names = labels(patterns.samples[used], "stim_file", complete=True)
     layers = {}
     for title, model in options.models.items():
@@ -94,7 +94,7 @@ def _subjects(
 
 def _outcome(subject: Subject) -> pd.DataFrame:
     """A row for each region, with what the design gives."""
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     if subject.layout.complete:
         c_max, c_min, _ = subject.weights.T
         columns |= {"c_max": c_max, "c_min": c_min, "tradeoff": trade_off(subject)[0]}
