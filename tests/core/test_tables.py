@@ -46,6 +46,37 @@ def test_everyday_files(tmp_path, way):
     assert_clean(read_table(tmp_path / "table.csv"))
 
 
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [("a×b", "utf-8"), ("Ü", "utf-8"), ("лицо", "utf-8"), ("−1", "utf-8-sig"), ("€", "cp1252")],
+)
+def test_signs_and_scripts_survive(tmp_path, name, encoding):
+    (tmp_path / "t.tsv").write_text("condition\trun\n" + f"{name}\t1\n" * 30, encoding=encoding)
+    assert set(labels(read_table(tmp_path / "t.tsv"), "condition")) == {name}
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("a\tb\n1\t1,204.5\n2\t1,204\n", [1204.5, 1204]),
+        ("a;b\n1;1.204,5\n2;−3,5\n", [1204.5, -3.5]),
+        ("a;b\n1;1,204\n2;0,5\n", [1.204, 0.5]),
+        ('"a" "b"\n"1" 7 0.5\n"2" 8 NA\n', [0.5, np.nan]),
+    ],
+)
+def test_numbers_as_locales_and_r_write_them(tmp_path, text, values):
+    (tmp_path / "t.txt").write_text(text, encoding="utf-8")
+    np.testing.assert_array_equal(numbers(read_table(tmp_path / "t.txt"), "b"), values)
+
+
+def test_two_sheets_alike_are_ambiguous(tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        for name in ("day 1", "day 2"):
+            pd.DataFrame({"condition": ["a"], "run": [1]}).to_excel(book, sheet_name=name)
+    with pytest.raises(fechner.InputError, match="'day 1', 'day 2'"):
+        read_table(tmp_path / "t.xlsx")
+
+
 def test_spreadsheet(tmp_path):
     rows = [["My study"], [], ["Condition", "Run", "Response time"], ["NA", 1, 0.5], ["None", 1]]
     rows += [["café au lait", 2, 1.25], [1, 2, 2]]
@@ -64,6 +95,7 @@ def test_one_column_keeps_its_spaces(tmp_path):
     ("text", "message"),
     [
         ("", "empty"),
+        ("a\0b\n", "not a text file"),
         ("a\tb\n", "no rows"),
         ("a\tb\n1\tfast\n", "column 'b', row 1: 'fast' is not a number"),
         ("a\tb\n1\t987\n2\t1,234\n", "thousands"),

@@ -54,14 +54,13 @@ def labels(table: pd.DataFrame, name: str, *, complete: bool = False) -> np.ndar
 
     ``NA`` and ``None`` are names like any other. ``1.0`` and ``1.0e+00`` are the label ``1``.
     """
-    cells = _text(column(table, name)).str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
-    cells = cells.str.replace(
-        r"^-?\d(\.\d+)?[eE]\+0\d$", lambda m: f"{float(m[0]):.15g}", regex=True
+    positions, distinct = pd.factorize(
+        column(table, name).astype(str).to_numpy(object, na_value="")
     )
-    missing = cells.str.casefold().isin(_NO_LABEL)
+    found = np.array([_label(cell.strip()) for cell in distinct], dtype=str)[positions]
     if complete:
-        _refuse(table, name, missing, "has no value", "Fill it in.")
-    return cells.mask(missing, "").to_numpy(dtype=str)
+        _refuse(table, name, found == "", "has no value", "Fill it in.")
+    return found
 
 
 def numbers(table: pd.DataFrame, name: str, *, complete: bool = False) -> np.ndarray:
@@ -93,8 +92,17 @@ def parse_numbers(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
 
 def codes(names: np.ndarray) -> tuple[list[str], np.ndarray]:
     """The distinct labels in natural order, and each sample's position among them."""
-    levels = sorted(np.unique(names).tolist(), key=natural)
-    return levels, pd.Index(levels).get_indexer(names)
+    distinct, positions = np.unique(names, return_inverse=True)
+    order = sorted(range(len(distinct)), key=lambda position: natural(distinct[position]))
+    return distinct[order].tolist(), np.argsort(order)[positions]
+
+
+def _label(cell: str) -> str:
+    if whole := re.fullmatch(r"(-?\d+)[.,]0+", cell):
+        return whole[1]
+    if re.fullmatch(r"-?\d(\.\d+)?[eE]\+0\d", cell):
+        return f"{float(cell):.15g}"
+    return "" if cell.casefold() in _NO_LABEL else cell
 
 
 def _text(cells: pd.Series) -> pd.Series:

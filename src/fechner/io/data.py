@@ -61,10 +61,11 @@ def read_patterns(
     sources = expand(data)
     if not sources:
         raise InputError("No data were given.")
+    estimated = all(map(is_result, sources))
     sources, described, notes = _unpack(sources, layer)
     parts = [_read_whole(source, sample_columns) for source in sources]
     if all(part is None for part in parts):
-        patterns = _read_images(sources, mask, regions)
+        patterns = _read_images(sources, mask, regions, estimated=estimated)
     else:
         patterns = _stack(parts, sources)
         patterns = patterns.with_features(
@@ -122,11 +123,14 @@ def _read_whole(source: Any, sample_columns: Collection[str]) -> Patterns | None
     return None
 
 
-def _read_images(sources: list[Any], mask: Any, regions: Any) -> Patterns:
+def _read_images(sources: list[Any], mask: Any, regions: Any, *, estimated: bool) -> Patterns:
+    """``estimated`` images come from `betas`, and are NaN outside the mask that it used."""
     images = [(load_time_course if ends_with(s, ".vtc") else load_volume)(s) for s in sources]
     space = space_of(images[0])
-    everywhere = np.arange(space.size)
-    patterns = read_volumes(images, everywhere[_wanted(space, everywhere, mask, regions)])
+    offered = np.arange(space.size)
+    if estimated and mask is None and regions is None:
+        offered = offered[np.isfinite(read_volumes([images[0].slicer[..., :1]], offered).values[0])]
+    patterns = read_volumes(images, offered[_wanted(space, offered, mask, regions)])
     tables = [pd.DataFrame(index=range(count_volumes(image))) for image in images]
     if ends_with(sources[0], ".vtc") and space.world not in _TEMPLATE_WORLDS:
         patterns = patterns.noting(NATIVE_SPACE)

@@ -27,7 +27,10 @@ def load_volume(source: Any) -> SpatialImage:
     image = source
     if is_path(source):
         with reading(source) as path:
-            image = nib.load(path)
+            try:
+                image = nib.load(path)
+            except LookupError as error:  # An AFNI header that lacks a field.
+                raise ValueError(error) from error
             if isinstance(stored := getattr(image, "dataobj", None), ArrayProxy):
                 image = nib.load(path, keep_file_open=True)  # Or each read would unzip anew.
                 size = math.prod(map(int, stored.shape)) * stored.dtype.itemsize

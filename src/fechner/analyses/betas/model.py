@@ -96,11 +96,11 @@ def make_model(run: Run, options: BetasOptions) -> Model:
 
 def _check_events(run: Run, seen: np.ndarray, options: BetasOptions) -> None:
     events, length = run.events, run.tr * len(run.steady)
-    title = events.attrs["source"]
-    beyond = int(np.sum(events["onset"] >= length))
+    title, onsets = events.attrs["source"], events["onset"].to_numpy()
+    beyond = int(np.sum(onsets >= length))
     if not seen.any() or beyond > max(1, _MOST_UNSEEN * len(events)):
         raise InputError(
-            f"{title} has onsets from {events['onset'].min():g} to {events['onset'].max():g}, and "
+            f"{title} has onsets from {onsets.min():g} to {onsets.max():g}, and "
             f"{run.title} lasts {length:g} s ({len(run.steady)} volumes at a TR of {run.tr:g} s): "
             f"it misses {np.sum(~seen)} of {counted(len(events), 'event')}. Check the TR, and that "
             "onsets are seconds from this run's first volume."
@@ -119,6 +119,8 @@ def _check_events(run: Run, seen: np.ndarray, options: BetasOptions) -> None:
         raise InputError(
             f"{title} has {len(events):,} trials, and the limit is {MOST_TRIALS:,} in a run."
         )
+    if np.diff(onsets).all():
+        return
     for row in events[events.duplicated(["onset", "duration", "trial_type"])].itertuples():
         raise InputError(
             f"{title}, row {row.Index + 1}: the event {row.trial_type!r} at {row.onset:g} s is "
@@ -130,8 +132,8 @@ def _check_estimable(
     run: Run, samples: pd.DataFrame, gains: np.ndarray, nuisance: np.ndarray, options: BetasOptions
 ) -> None:
     """``gains`` is how much of its own regressor each estimate recovers: 1 if it is determined."""
-    lost = samples[np.abs(gains - 1) > 1e-4]
-    if len(lost):
+    if (undetermined := np.abs(gains - 1) > 1e-4).any():
+        lost = samples[undetermined]
         names = lost["condition"]
         if options.per == "trial":
             names = names + lost["onset"].map(" at {:g} s".format)

@@ -1,5 +1,7 @@
 """The sample table: what each estimate stands for."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -41,7 +43,9 @@ def describe_conditions(run: Run, seen: np.ndarray) -> pd.DataFrame:
 def _typed(events: pd.DataFrame, name: str) -> np.ndarray:
     """A column as numbers if it holds them, or else as text. ``007`` is a name."""
     values, is_text = parse_numbers(events[name])
-    text = pd.Series(labels(events, str(name)))
-    if is_text.any() or text.str.match(r"0\d|\d{16}|\d{1,3},\d{3}$").any():
-        return text.mask(text == "").to_numpy()
+    if pd.api.types.is_float_dtype(events[name]):
+        return values
+    text = labels(events, str(name))
+    if is_text.any() or any(re.match(r"0\d|\d{16}|\d{1,3},\d{3}$", cell) for cell in text):
+        return np.array([cell or np.nan for cell in text.tolist()], dtype=object)
     return values
