@@ -15,6 +15,7 @@ from fechner.measures.encoding import correlations
 
 _TESTS = 120
 _LATENT = 500
+_CAUSES = 8
 
 
 def workload(samples=1750, features=8192, voxels=10_000):
@@ -57,17 +58,21 @@ def gpu_ridge(threads, **settings):
     return ridge(threads, device="cuda", **settings)
 
 
-def memory(threads, stimuli, layer, voxels, limit, **options):
-    """The layer comes from a file, and counts towards the peak as it is read."""
-    generator = np.random.default_rng(0)
+def memory(threads, stimuli, layer, voxels, limit):
+    """The layer comes from a file, and counts towards the peak as it is read.
+
+    Every voxel follows the layer, so that each is significant and gets a receptive field.
+    """
+    normal = partial(np.random.default_rng(0).standard_normal, dtype=np.float32)
+    causes = normal((stimuli, _CAUSES))
     with TemporaryDirectory() as folder:
         features, responses = (str(Path(folder, name)) for name in ("layer.npy", "responses.npy"))
         stored = np.lib.format.open_memmap(features, "w+", np.float32, (stimuli, *layer))
-        for row in stored:
-            generator.random(dtype=np.float32, out=row)
+        for row, cause in zip(stored.reshape(stimuli, _CAUSES, -1), causes, strict=True):
+            row[:] = normal(row.shape) + cause[:, None]
         del stored, row
-        np.save(responses, generator.standard_normal((stimuli, voxels), dtype=np.float32))
-        call = f"fechner.encode({responses!r}, features={features!r}, jobs={threads}, **{options})"
+        np.save(responses, causes @ normal((_CAUSES, voxels)) + normal((stimuli, voxels)))
+        call = f"fechner.encode({responses!r}, features={features!r}, jobs={threads})"
         return f"{peak_memory(f'import fechner; {call}')} (goal {limit} GB)"
 
 
@@ -79,7 +84,7 @@ CASES = {
     "memory: 100 stimuli, 50,000 features, 20,000 voxels": partial(
         memory, stimuli=100, layer=(50_000,), voxels=20_000, limit=1
     ),
-    "memory, long: 1,750 images, 300,000 units, 25,000 voxels": partial(
+    "memory: 1,750 images, 300,000 units, 25,000 voxels (long)": partial(
         memory, stimuli=1750, layer=(96, 56, 56), voxels=25_000, limit=4
     ),
 }

@@ -18,7 +18,9 @@ def gaussians(centres: np.ndarray, places: np.ndarray, size: float) -> np.ndarra
     return np.where(profiles > 1e-12, profiles, 0)
 
 
-def weight_energy(duals: Array, blocks: Iterable[Array]) -> tuple[np.ndarray, np.ndarray]:
+def weight_energy(
+    duals: Array, blocks: Iterable[Array], shape: tuple[int, int]
+) -> tuple[np.ndarray, np.ndarray]:
     """The ``energy`` and ``variance`` that `fit_fields` takes, without holding all the weights.
 
     Parameters
@@ -27,19 +29,22 @@ def weight_energy(duals: Array, blocks: Iterable[Array]) -> tuple[np.ndarray, np
         A unit's weights are the samples' features, summed in these proportions.
     blocks : iterable of (samples, maps, height, width) float
         The centred features, some maps at a time.
+    shape
+        The maps' height and width.
     """
     xp = array_namespace(duals)
     largest = xp.clip(xp.max(xp.abs(duals), axis=0), xp.finfo(duals.dtype).smallest_normal, None)
-    duals, energy, variance = (duals / largest).mT, 0.0, 0.0
+    duals = (duals / largest).mT
+    energy, variance = np.zeros((duals.shape[0], *shape), dtype=np.float32), np.zeros(shape)
     for block in blocks:
-        flat, sums = xp.reshape(block, (block.shape[0], -1)), []
+        flat = xp.reshape(block, (block.shape[0], -1))
         for start in range(0, duals.shape[0], _UNITS_AT_ONCE):
-            weights = duals[start : start + _UNITS_AT_ONCE] @ flat
+            units = slice(start, min(start + _UNITS_AT_ONCE, duals.shape[0]))
+            weights = duals[units, :] @ flat
             weights *= weights
-            sums.append(xp.sum(xp.reshape(weights, (-1, *block.shape[1:])), axis=1))
-        energy += to_host(xp.concat(sums)).astype(float)
-        variance += to_host(xp.sum(block * block, axis=(0, 1))).astype(float)
-    return np.asarray(energy), np.asarray(variance)
+            energy[units] += to_host(xp.sum(xp.reshape(weights, (-1, *block.shape[1:])), axis=1))
+        variance += to_host(xp.sum(block * block, axis=(0, 1)))
+    return energy, variance
 
 
 def fit_fields(
@@ -64,6 +69,13 @@ def fit_fields(
         The Gaussian's row, column and standard deviation, and the share of the energy's variation
         that it explains.
     """
+    batches = np.array_split(energy, 1 + len(energy) // _UNITS_AT_ONCE)
+    return np.vstack([_search(each.astype(float), variance, rows, columns) for each in batches])
+
+
+def _search(
+    energy: np.ndarray, variance: np.ndarray, rows: np.ndarray, columns: np.ndarray
+) -> np.ndarray:
     centres = np.linspace(0, 1, _PLACES)
     least = 0.3 * min(np.diff(rows).min(), np.diff(columns).min())
     total = variance.sum()
@@ -77,13 +89,10 @@ def fit_fields(
         # A Gaussian whose tail alone touches the maps would explain an edge from anywhere.
         seen = spread > 0.05 * spread.max()
         scale = seen / np.sqrt(np.where(seen, spread, 1))
-        for start in range(0, len(energy), _UNITS_AT_ONCE):
-            units = np.arange(start, min(start + _UNITS_AT_ONCE, len(energy)))
-            scores = ((down @ excess[units] @ across.T) * scale).reshape(len(units), -1)
-            place, score = scores.argmax(axis=1), scores.max(axis=1)
-            won = score > best[units]
-            best[units[won]] = score[won]
-            found[units[won], :2] = centres[np.column_stack(np.divmod(place[won], _PLACES))]
-            found[units[won], 2] = size
+        scores = ((down @ excess @ across.T) * scale).reshape(len(energy), -1)
+        place, score = scores.argmax(axis=1), scores.max(axis=1)
+        won = score > best
+        best[won], found[won, 2] = score[won], size
+        found[won, :2] = centres[np.column_stack(np.divmod(place[won], _PLACES))]
     found[:, 3] = best**2 / np.where(variation > 0, variation, np.nan)
     return found

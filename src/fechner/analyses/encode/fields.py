@@ -50,10 +50,11 @@ def _fields(design: Design, name: str, units: np.ndarray, compute: Compute) -> n
     def locate(units: np.ndarray) -> np.ndarray:
         spectrum = Bands(tuple(map(compute.put, bands.parts)), bands.dual).spectrum(np.ones(1))
         groups = design.folds.groups_within(np.ones(stimulation.samples, dtype=bool))
-        fit = tune(spectrum, compute.put(design.responses[:, units]), groups)
-        duals = spectrum.vectors @ fit.coefficients
+        y = design.responses[:, units]
+        duals = spectrum.vectors @ tune(spectrum, compute.put(y), groups).coefficients
         blocks = (compute.put(stimulation.delayed(block)) for block in stimulation.blocks(layer))
-        return fit_fields(*weight_energy(duals, blocks), *design.activations.centres(name))
+        energy, variance = weight_energy(duals, blocks, map_shape(layer))
+        return fit_fields(energy, variance, *design.activations.centres(name))
 
     # One task, whose matrix products take all the threads.
     (fields,) = run_tasks(locate, [units], compute, title="Receptive fields")

@@ -53,11 +53,11 @@ def preferred_panel(layers: list[str], pictures: np.ndarray, maps: np.ndarray) -
         for axes, patches, number in zip(row, pictures[layer], maps[layer], strict=True):
             axes.imshow(_mosaic(patches, 2))
             axes.set(xticks=[], yticks=[])
-            axes.set_title(f"map {number}", fontsize=7, pad=2)
+            axes.set_title(f"map {number + 1}", fontsize=7, pad=2)
             axes.spines[:].set_visible(False)
         row[0].set_ylabel(short(layers[layer]))
     caption = (
-        "For six maps spread over each layer (counted from 0), the patches of the images that "
+        "For six maps spread over each layer (counted from 1), the patches of the images that "
         "drive them most. A patch is twice as wide as the layer's receptive fields."
     )
     return Panel("preferred", figure, caption)
