@@ -104,6 +104,6 @@ CASES = {
     "S, LDA, 1,000 permutations, beside decoding": partial(beside_decoding, classifier="lda"),
     "S, LDA, 1,000 permutations, beside scikit-learn": beside_scikit_learn,
     "S, naive Bayes, beside decoding": partial(beside_decoding, classifier="gnb"),
-    "S, SVM, beside decoding, long": partial(beside_decoding, classifier="svm"),
-    "memory: 50,000 spheres, 1,000 permutations, long": memory,
+    "S, SVM, beside decoding (long)": partial(beside_decoding, classifier="svm"),
+    "memory: 50,000 spheres, 1,000 permutations (long)": memory,
 }

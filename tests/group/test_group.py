@@ -60,7 +60,7 @@ def test_enhancements_of_a_plateau():
         {"correction": "max"},
         {"correction": "tfce"},
         {"correction": "cluster", "cluster_p": 0.05},
-        {"correction": "fdr"},
+        {"correction": "fdr", "permutations": 1023},
         {"correction": "tfce", "test": "two-level"},
         {"correction": "tfce", "against": True},
         {"correction": "max", "against": True, "paired": True},

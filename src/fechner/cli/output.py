@@ -17,4 +17,4 @@ def destination(out: Path | None, default: str) -> Path:
 def deliver(compute: Callable[[], Result], analysis: str, folder: Path) -> None:
     """Make and save a result, and print its findings."""
     result = produce(compute, analysis, folder)
-    print(result, f"report: {folder / 'report.html'}", sep="\n")
+    print(f"{result}\nreport: {folder / 'report.html'}")
