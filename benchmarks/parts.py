@@ -15,6 +15,25 @@ from benchmarks.harness import Comparison, timed
 from fechner.simulators.parts import RULES
 
 _RADIUS = 9
+_TUNINGS = ("gaussian", "skewed", "gains")
+_STRAINS = {
+    "noise 4": {"noise": 4},
+    "noise 6": {"noise": 6},
+    "noise 8": {"noise": 8},
+    "6 runs": {"runs": 6},
+    "3 runs": {"runs": 3},
+    "100 voxels": {"shape": (5, 5, 4)},
+    "27 voxels": {"shape": (3, 3, 3)},
+    "4 objects": {"objects": 4},
+    "2 objects": {"objects": 2},
+    "very unequal noise": {"unequal_noise": 0.7},
+    "wholes of 3 parts": {
+        "size": 3,
+        "objects": 6,
+        "rules": {"mean": (1 / 3, 1 / 3), "max": (1, 0), "sum": (1, 1)},
+    },
+    "noise that all runs share": {"persistent": 0.5},
+}
 
 
 def region(threads, **options):
@@ -90,24 +109,54 @@ def searchlight(threads, shape, objects=8, responsive=0.2, decoding=False, sampl
     return Comparison(ours, "a scikit-learn loop, split evenly", theirs, agreement, agrees, 50)
 
 
-def recovery(threads, studies=25, tunings=("gaussian", "skewed", "gains"), seed=1000, **settings):
-    """The mean error, the share within 0.05, and the intervals' coverage, for c_max and c_min."""
+def errors(threads, studies, seed, persistent=0, **settings):
+    """A row for each simulated weight. ``persistent`` is the SD of noise that all runs share."""
     settings = {"objects": 8, "shape": (10, 10, 6)} | settings
-    truth, rows = np.array(list(RULES.values())), []
-    for tuning, number in product(tunings, range(seed, seed + studies)):
+    rules = settings.setdefault("rules", RULES)
+    truth, rows = np.array(list(rules.values())), []
+    for number, (tuning, _) in enumerate(product(_TUNINGS, range(studies)), seed):
         study = fechner.simulate("parts", seed=number, tuning=tuning, **settings)
+        volume, condition = np.asarray(study.data.dataobj), study.inputs["samples"]["condition"]
+        shape = *volume.shape[:3], condition.nunique()
+        shared = np.random.default_rng([number, 1]).normal(0, persistent, shape)
+        volume += shared[..., pd.factorize(condition)[0]]
         result = fechner.parts(study.data, **study.inputs, decoding="never", jobs=threads)
         table = result.tables["weights"].set_index(["estimator", "region"])
-        found = table.reindex(product(["corrected", "pooled"], RULES))
         for name, true in zip(("c_max", "c_min"), truth.T, strict=True):
+            ends = [f"{name}_low", f"{name}_high"]
+            found = table.reindex(product(["corrected", "pooled"], rules), columns=[name, *ends])
             error, plain = found[name].to_numpy().reshape(2, -1) - true
-            low, high = found[[f"{name}_low", f"{name}_high"]].to_numpy()[: len(true)].T
-            covered = np.where(np.isnan(low), np.nan, (low <= true) & (true <= high))
-            columns = {"tuning": tuning, "rule": list(RULES), "weight": name, "pooled_bias": plain}
-            columns |= {"bias": error, "within": np.abs(error) <= 0.05, "covered": covered}
-            rows.append(pd.DataFrame(columns | {"width": high - low, "given": error == error}))
-    means = pd.concat(rows).groupby(["tuning", "rule", "weight"]).mean()
-    return "\n" + means.round(3).to_string()
+            low, high = found[ends].to_numpy()[: len(true)].T
+            columns = {
+                "tuning": tuning,
+                "rule": list(rules),
+                "weight": name,
+                "pooled_bias": plain,
+                "given": np.isfinite(error),
+                "bias": error,
+                "within": np.where(np.isnan(error), np.nan, np.abs(error) <= 0.05),
+                "covered": np.where(np.isnan(low), np.nan, (low <= true) & (true <= high)),
+                "width": high - low,
+            }
+            rows.append(pd.DataFrame(columns))
+    return pd.concat(rows).groupby(["tuning", "rule", "weight"]).mean()
+
+
+def recovery(threads, **settings):
+    """The mean error, the share within 0.05, and the intervals' coverage, for c_max and c_min."""
+    means = errors(threads, 50, **settings)
+    return f"\n{means.round(3).to_string()}\noverall: {means.mean().round(3).to_dict()}"
+
+
+def limits(threads):
+    """Where the correction stops working. A row changes one thing, and pools the rules."""
+    rows = {}
+    for number, (name, settings) in enumerate(_STRAINS.items()):
+        means = errors(threads, 10, 730_000 + 100 * number, **settings)
+        rows[name] = means.mean().drop(["bias", "pooled_bias"]).to_dict() | {
+            f"worst_{column}": means[column].abs().max() for column in ("bias", "pooled_bias")
+        }
+    return "\n" + pd.DataFrame(rows).T.round(2).to_string()
 
 
 CASES = {
@@ -117,9 +166,10 @@ CASES = {
     "a map of weights and decoding, 2,000 spheres": partial(
         searchlight, shape=(20, 10, 10), decoding=True, sampled=12
     ),
-    "long: a map of weights and decoding, 50,000 spheres": partial(
+    "a map of weights and decoding, 50,000 spheres (long)": partial(
         searchlight, shape=(50, 40, 25), decoding=True, sampled=40
     ),
-    "long: recovery": recovery,
-    "long: recovery, correlated noise": partial(recovery, smoothness=1.0, seed=2000),
+    "recovery (long)": partial(recovery, seed=710_000),
+    "recovery in correlated noise (long)": partial(recovery, seed=720_000, smoothness=1.0),
+    "limits of the correction (long)": limits,
 }

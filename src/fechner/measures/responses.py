@@ -1,6 +1,7 @@
 """Each feature's mean response to each condition, and the noise in those means."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -71,10 +72,10 @@ class Responses:
         shared = (between - basis.shape[1] * overall) / max(np.sum(strength**2), 1)
         return cls(means, np.maximum(of_parts * overall, floor), shared, overlap, True)
 
-    @property
+    @cached_property
     def packed(self) -> np.ndarray:
         """The means, own and shared variance side by side, as `scan` takes values."""
-        return np.column_stack([self.means, self.own, self.shared])
+        return np.ascontiguousarray(np.column_stack([self.means, self.own, self.shared]))
 
 
 def moderate(variances: np.ndarray, freedom: float) -> np.ndarray:

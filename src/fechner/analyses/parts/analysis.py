@@ -83,7 +83,7 @@ def parts(data: Any, options: PartsOptions) -> Result:
     tables = findings.tables
     tables = {name: tables[name] for name in _FIRST_TABLES if name in tables} | tables
     return Result(
-        summary=wording.summary(tables),
+        summary=[*wording.on_maps(findings.effects), *wording.summary(tables)],
         methods=wording.methods(patterns, groups, where, classifier, tables, options),
         notes=findings.notes,
         tables=tables,

@@ -8,10 +8,50 @@ from fechner.design.wholes import MOST_COMPARISONS
 from fechner.measures.dominance import DIRECTIONS
 from fechner.stats.runwise import Estimate, bonferroni
 
-_CEILING = 0.95
+CEILING = 0.95
+"""From this accuracy upward, distances decide."""
+
+_FINEST_INDEX = 0.005
+"""A standard error added to the index, so that a trace in a noiseless model gives no verdict."""
 
 
-def geometry(subject: Subject) -> dict[str, np.ndarray]:
+def add_dominance(findings: Findings, subject: Subject) -> None:
+    """The statistics for `group` and, for regions, the table `dominance`."""
+    findings.effect("dominance", "wholes − parts accuracy", _accuracy_advantage(subject))
+    findings.effect("distance_index", "distance index", _geometry(subject)["index"])
+    for name, mean in _accuracies(subject).items():
+        label = f"pairwise accuracy, {name.replace('_', ' ')}"
+        findings.effect(f"pairwise_{name}", label, mean, baseline=0.5, sign=1)
+    if not subject.by_region:
+        return
+
+    count = len(subject.comparing.cells)
+    errors = Estimate.of_folds(subject.compared["accuracy"][:, :, None], np.ones(1)).error.T
+    columns = {f"{name}_error": error for name, error in zip(DIRECTIONS, errors, strict=True)}
+    findings.rows("dominance", judge(subject) | {"comparisons": count} | columns)
+    if count == MOST_COMPARISONS:
+        findings.note(f"Parts were compared with wholes in {count} evenly spaced pairs, not all.")
+
+
+def judge(subject: Subject) -> dict[str, np.ndarray]:
+    """Each region's verdict and its grounds: accuracies or, at ceiling, distances."""
+    means = _accuracies(subject)
+    at_ceiling = np.minimum(means["parts"], means["wholes"]) >= CEILING
+    accuracy, distance = _accuracy_advantage(subject), _distance_advantage(subject)
+    p = np.where(at_ceiling, distance.p(), accuracy.p())
+    wholes_lead = np.where(at_ceiling, distance.value, accuracy.value) > 0
+    leader = np.where(wholes_lead, "wholes dominate", "parts dominate")
+    return {
+        "verdict": np.where(bonferroni(p) <= 0.05, leader, "undecided"),
+        **{name: means[name] for name in sorted(means, key=len)},
+        "p": p,
+        "p_fwe": bonferroni(p),
+        "tested": np.where(at_ceiling, "distance", "accuracy"),
+        **_geometry(subject),
+    }
+
+
+def _geometry(subject: Subject) -> dict[str, np.ndarray]:
     """Two summaries of cross-validated distances, which noise leaves as they are on average.
 
     ``index`` is (wholes − parts) / (wholes + parts) of the squared distances. ``transfer`` is the
@@ -26,44 +66,15 @@ def geometry(subject: Subject) -> dict[str, np.ndarray]:
     }
 
 
-def accuracies(subject: Subject) -> dict[str, np.ndarray]:
+def _accuracies(subject: Subject) -> dict[str, np.ndarray]:
     """The mean pairwise accuracy in each direction."""
     return dict(zip(DIRECTIONS, np.nanmean(subject.compared["accuracy"], axis=2).T, strict=True))
 
 
-def add_dominance(findings: Findings, subject: Subject) -> None:
-    """The statistics for `group` and, for regions, the table `dominance`."""
-    count, means = len(subject.comparing.cells), accuracies(subject)
-    by_run = subject.compared["accuracy"]
-    advantage = Estimate.of_folds(by_run[:, ::3], np.array([-1, 1]), floor=0.5 / count)
-    shape = geometry(subject)
-    findings.effect("dominance", "accuracy for wholes less that for parts", advantage)
-    findings.effect("distance_index", "index of distances, wholes against parts", shape["index"])
-    for name, mean in means.items():
-        label = f"pairwise accuracy, {name.replace('_', ' ')}"
-        findings.effect(f"pairwise_{name}", label, mean, baseline=0.5, sign=1)
-    if not subject.by_region:
-        return
-
-    at_ceiling = np.minimum(means["parts"], means["wholes"]) >= _CEILING
-    distance = _distance_advantage(subject)
-    p = np.where(at_ceiling, distance.p(), advantage.p())
-    wholes_lead = np.where(at_ceiling, distance.value, advantage.value) > 0
-    leader = np.where(wholes_lead, "wholes dominate", "parts dominate")
-    errors = Estimate.of_folds(by_run[:, :, None], np.ones(1)).error.T
-    columns = {
-        "verdict": np.where(bonferroni(p) <= 0.05, leader, "undecided"),
-        **{name: means[name] for name in sorted(means, key=len)},
-        "p": p,
-        "p_fwe": bonferroni(p),
-        "tested": np.where(at_ceiling, "distance", "accuracy"),
-        **shape,
-        "comparisons": count,
-        **{f"{name}_error": error for name, error in zip(DIRECTIONS, errors, strict=True)},
-    }
-    findings.rows("dominance", columns)
-    if count == MOST_COMPARISONS:
-        findings.note(f"Parts were compared with wholes in {count} evenly spaced pairs, not all.")
+def _accuracy_advantage(subject: Subject) -> Estimate:
+    """The accuracy for wholes less that for parts."""
+    by_run, count = subject.compared["accuracy"], len(subject.comparing.cells)
+    return Estimate.of_folds(by_run[:, ::3], np.array([-1, 1]), floor=0.5 / count)
 
 
 def _inner(subject: Subject, without: int | None = None) -> np.ndarray:
@@ -81,4 +92,4 @@ def _distance_advantage(subject: Subject) -> Estimate:
     runs = np.flatnonzero(subject.comparing.present.any(axis=(0, 1))).tolist()
     distances = np.linalg.diagonal(np.stack([_inner(subject, run) for run in (None, *runs)]))
     shares = distances @ [-1, 1] / np.maximum(np.abs(distances[0]).sum(axis=1), 1e-300)
-    return Estimate.jackknife(shares[0], shares[1:])
+    return Estimate.jackknife(shares[0], shares[1:]).widened(np.array(_FINEST_INDEX))

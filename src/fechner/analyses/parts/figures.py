@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from fechner.analyses.parts.dominance import CEILING
 from fechner.analyses.parts.models import MATCHED
 from fechner.analyses.parts.wording import places
 from fechner.results.figures.effects import effect_panel
@@ -25,6 +26,7 @@ from fechner.results.result import Panel, Result
 
 _MOST_PLACES = 8
 _MOST_BARS = 16
+_MOST_PART_MAPS = 3
 _RANK_BINS = 12
 _MARKERS = {"corrected": "o", "published": "s", "pooled": "^", "grid": "x"}
 _MAPPED = ("c_max", "c_min", "dominance")
@@ -32,11 +34,13 @@ _MAPPED = ("c_max", "c_min", "dominance")
 
 def draw(result: Result) -> Iterator[Panel]:
     """Maps, if any, and then a figure for each table that the design gave."""
-    for name, effect in result.effects.items():
-        shown = name.startswith(_MAPPED) and np.isfinite(effect.observed).any()
-        if shown and list(effect.centres) != ["region"]:
-            yield effect_panel(name, effect, sequential=name.startswith("c_"))
     tables = result.tables
+    few = "part_weights" in tables and tables["part_weights"]["part"].nunique() <= _MOST_PART_MAPS
+    mapped = (*_MAPPED, "weight_") if few else _MAPPED
+    for name, effect in result.effects.items():
+        shown = name.startswith(mapped) and np.isfinite(effect.observed).any()
+        if shown and list(effect.centres) != ["region"]:
+            yield effect_panel(name, effect, sequential=not name.startswith("dominance"))
     if "weights" in tables:
         yield _weights(tables, result.arrays["examples"].shape[1] - 1)
         yield _examples(result.arrays)
@@ -117,9 +121,11 @@ def _examples(arrays: dict[str, np.ndarray]) -> Panel:
     image.set_yticks(range(len(rows)), list(rows))
     image.set(xticks=[], xlabel="examples")
     image.spines[:].set_visible(False)
+    limits = np.ptp(drawn := [whole, *made.values()]) * np.array([-0.05, 1.05]) + np.min(drawn)
     for axes, (name, synthetic) in zip(row, made.items(), strict=True):
         axes.plot(synthetic, whole, ".", color=BLUE, ms=2.5, alpha=0.6)
         axes.axline((whole.mean(),) * 2, slope=1, color=INK, linewidth=0.8, linestyle="--")
+        axes.set(xlim=limits, ylim=limits)
         axes.set(xlabel=f"synthetic: {name}", ylabel="real whole" if axes is row[0] else "")
     caption = (
         f"Responses in {arrays['example_place'].item()!r} to parts, to synthetic wholes and to the "
@@ -186,7 +192,8 @@ def _dominance(tables: dict[str, pd.DataFrame]) -> Panel:
         error = {"yerr": table[f"{name}_error"], "error_kw": {"linewidth": 0.7}}
         axes.bar(x, table[name] - 0.5, 0.2, bottom=0.5, color=colour, label=label, **error)
     axes.axhline(0.5, color=INK, linewidth=0.8)
-    verdicts = zip(places(table), table["verdict"], strict=True)
+    at_ceiling = table["tested"] == "distance"
+    verdicts = zip(places(table), table["verdict"] + np.where(at_ceiling, "*", ""), strict=True)
     names = [f"{short(place)}\n{verdict}" for place, verdict in verdicts]
     axes.set_xticks(range(len(table)), names, rotation=90 * (len(table) > 5))
     axes.set(ylabel="pairwise accuracy", xlim=(-0.7, len(table) - 0.3))
@@ -195,6 +202,8 @@ def _dominance(tables: dict[str, pd.DataFrame]) -> Panel:
         "Telling two parts apart, alone and within wholes that share the rest, and training on "
         "one to test on the other. Bars rise from chance, with standard errors over runs."
     )
+    if at_ceiling.any():
+        caption += f" * Both accuracies reach {CEILING}, so distances between patterns decided."
     return Panel("dominance", figure, caption + _first(tables["dominance"], _MOST_BARS))
 
 
@@ -206,17 +215,25 @@ def _models(tables: dict[str, pd.DataFrame]) -> Panel:
     )
     colours = np.where(table["kind"] == "model", ORANGE, BLUE)
     for axes, name in zip(row, names, strict=True):
-        axes.barh(range(len(table)), table.get(name, np.nan), color=colours)
+        values = table.reindex(columns=[name])[name].to_numpy(dtype=float)
+        axes.barh(range(len(table)), values, color=colours)
+        for absent in np.flatnonzero(np.isnan(values)):
+            axes.text(0, absent, " undefined", color=GREY, va="center")
         axes.axvline(0, color=INK, linewidth=0.8)
         axes.set_xlabel(name)
     sources = places(table.rename(columns={"source": "region"}))
     row[0].set_yticks(range(len(table)), [short(source) for source in sources])
     row[0].invert_yaxis()
     caption = (
-        "The outcomes of regions (blue) and of models' layers (orange), by which models are "
-        "ranked. The index is above 0 where wholes lie further apart than their parts, and the "
-        "transfer is 1 where they differ in the same direction."
+        "The outcomes of regions (blue) and of models' layers (orange), by which models are ranked."
     )
+    if "index" in names:
+        caption += (
+            " The index is above 0 where wholes lie further apart than their parts, and the "
+            "transfer is 1 where they differ in the same direction."
+        )
+    if "tradeoff" in names:
+        caption += " The trade-off is below 0 where less selective units come nearer to a max."
     return Panel("models", figure, caption)
 
 

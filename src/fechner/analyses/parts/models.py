@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fechner.analyses.parts.design import Group, used_samples
-from fechner.analyses.parts.dominance import accuracies, geometry
+from fechner.analyses.parts.dominance import judge
 from fechner.analyses.parts.findings import Findings
 from fechner.analyses.parts.options import PartsOptions
 from fechner.analyses.parts.subject import Subject
@@ -99,5 +99,5 @@ def _outcome(subject: Subject) -> pd.DataFrame:
         c_max, c_min, _ = subject.weights.T
         columns |= {"c_max": c_max, "c_min": c_min, "tradeoff": trade_off(subject)[0]}
     if len(subject.comparing.cells):
-        columns |= geometry(subject) | accuracies(subject)
+        columns |= judge(subject)
     return pd.DataFrame(columns)

@@ -84,8 +84,9 @@ def add_synthetic(findings: Findings, subject: Subject, options: PartsOptions) -
         return
     measure, predicted = decode_wholes(subject, rules)
     members = measure.runs == np.unique(measure.runs)[:, None]
+    averaging = members.T / members.sum(axis=1)
     for name, found in predicted.items():
-        rule, by_run = rules[name], (found == measure.truth) @ members.T / members.sum(axis=1)
+        rule, by_run = rules[name], (found == measure.truth) @ averaging
         error = Estimate.of_folds(by_run[:, None], np.ones(1)).error if len(members) > 1 else np.nan
         tested = rule is not None and not rule.fitted and options.permutations > 0
         test = _test(measure, found, options) if tested else {}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from fechner.analyses.inputs import describe_data, describe_neighbourhoods
@@ -13,6 +14,7 @@ from fechner.data.patterns import Patterns
 from fechner.design.neighbourhoods import Neighbourhoods
 from fechner.errors import counted, listing
 from fechner.measures.classifiers import Classifier
+from fechner.results.effect import Effect
 
 _MOST_TOLD = 8
 
@@ -21,6 +23,26 @@ def places(table: pd.DataFrame) -> pd.Series:
     """Each row's region, with its group if it has one."""
     region = table["region"].astype(str)
     return region + ", " + table["group"] if "group" in table else region
+
+
+def on_maps(effects: dict[str, Effect]) -> Iterator[str]:
+    """A sentence on each of a searchlight's main maps."""
+    for name, effect in effects.items():
+        known = np.isfinite(effect.observed)
+        if list(effect.centres) == ["region"] or not known.any():
+            continue
+        if name.startswith(("c_max", "c_min")):
+            low, middle, high = np.quantile(effect.observed[known], [0.05, 0.5, 0.95])
+            yield (
+                f"Over {counted(int(known.sum()), 'centre')}, {effect.label} has a median of "
+                f"{middle:z.2f}, and 90% lie from {low:z.2f} to {high:z.2f}."
+            )
+        elif name.startswith("dominance"):
+            leads = effect.observed[effect.significant]
+            yield (
+                f"In the map {name!r}, parts dominate at {np.sum(leads < 0):,} and wholes at "
+                f"{np.sum(leads > 0):,} of {counted(len(known), 'centre')} (corrected p ≤ 0.05)."
+            )
 
 
 def summary(tables: dict[str, pd.DataFrame]) -> list[str]:
@@ -44,11 +66,19 @@ def summary(tables: dict[str, pd.DataFrame]) -> list[str]:
             if len(rows := table[table["verdict"] == verdict])
         ]
     if "models" in tables:
-        best = tables["models"].query("rank == 1").head(_MOST_TOLD)
-        pairs = zip(places(best), best["model"], best["layer"], strict=True)
-        told = "; ".join(f"{model} {layer} for {place!r}" for place, model, layer in pairs)
-        sentences.append(f"The closest model is {told}.")
+        sentences += _on_models(tables["models"], tables["outcomes"])
     return sentences
+
+
+def _on_models(ranking: pd.DataFrame, outcomes: pd.DataFrame) -> Iterator[str]:
+    best = ranking.query("rank == 1").head(_MOST_TOLD)
+    rows = zip(places(best), best["model"], best["layer"], best["mismatch"], strict=True)
+    told = (f"{model} {layer} for {place!r} ({gap:.2f})" for place, model, layer, gap in rows)
+    yield f"The closest models, with their mismatch (0 is a full match): {'; '.join(told)}."
+    if "verdict" in outcomes:
+        of_models = outcomes.loc[outcomes["kind"] == "model", "verdict"]
+        for verdict in sorted(set(outcomes["verdict"].dropna()) - {*of_models, "undecided"}):
+            yield f"No layer of any model gives the verdict {verdict!r}."
 
 
 def _on_weights(tables: dict[str, pd.DataFrame]) -> Iterator[str]:
