@@ -48,7 +48,7 @@ def save_study(study: Study, folder: str | os.PathLike[str]) -> str:
                 content.write(draft)
                 return [str(folder)]
             if isinstance(content, list):
-                return [file for item in content for file in stored(name, item)]
+                return stored(name, {f"{name}_{n}": item for n, item in enumerate(content, 1)})
             if isinstance(content, dict):
                 return [file for key, item in content.items() for file in stored(key, item)]
             return [str(Path(folder) / write(content, draft, name).name)]
@@ -60,8 +60,10 @@ def save_study(study: Study, folder: str | os.PathLike[str]) -> str:
             stored(f"truth_{name}", content)
     for name, value in study.options.items():
         values = value if isinstance(value, list | tuple) else [value]
-        words += [_flag(name if value is not False else f"no_{name}")]
-        words += [] if isinstance(value, bool) else map(str, values)
+        if isinstance(value, bool):
+            words.append(_flag(name) if value else f"{_flag(name)}=false")
+        else:
+            words += [_flag(name), *map(str, values)]
     return shlex.join(words)
 
 
