@@ -23,7 +23,7 @@ _MAYBE_GROUPED = re.compile(r"\d(?:[ '’]\d{3}|[.,]\d{3}[.,]\d)")
 
 
 def tidy(cell: str) -> str:
-    """Without outer blanks or a formula's guard, with one spelling for accents, digits and spaces."""
+    """Without outer blanks or a formula's guard, and with one spelling for each character."""
     if not cell.isascii():
         cell = unicodedata.normalize("NFC", cell).translate(_PLAIN)
     return (re.sub(GUARD, "", cell) if cell.startswith("'") else cell).strip()
