@@ -17,9 +17,9 @@ from benchmarks.harness import Comparison, peak_memory, timed
 _SAMPLED = 200
 
 
-def workload(shape=(30, 30, 24), runs=10, classes=2, trials=8):
+def workload(shape=(30, 30, 24), runs=10, classes=2, trials=8, seed=0):
     """Noise in 3 mm voxels, with a weak effect in one corner. The defaults are workload S."""
-    generator = np.random.default_rng(0)
+    generator = np.random.default_rng(seed)
     condition = np.tile(np.arange(classes).repeat(trials), runs)
     values = generator.standard_normal((len(condition), *shape[::-1]), dtype=np.float32)
     values[:, :8, :8, :8] += 0.2 * generator.standard_normal((classes, 8, 8, 8))[condition]

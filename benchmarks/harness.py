@@ -46,10 +46,17 @@ def timed(
     return min(times), outcome
 
 
-def peak_memory(code: str) -> str:
-    """The seconds and peak memory of a fresh interpreter that runs the code. Linux only."""
+def in_new_process(code: str) -> tuple[float, float, list[str]]:
+    """The seconds, peak gigabytes and printed words of a fresh interpreter. Linux only."""
     probe = "\nprint(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     seconds, output = timed(
         lambda: subprocess.check_output([sys.executable, "-c", code + probe]), repeats=1
     )
-    return f"{seconds:.3g} s; {int(output.split()[-1]) * 1024 / 1e9:.2f} GB at the peak"
+    *words, peak = output.decode().split()
+    return seconds, int(peak) * 1024 / 1e9, words
+
+
+def peak_memory(code: str) -> str:
+    """The time and memory that the code takes in a new process."""
+    seconds, peak, _ = in_new_process(code)
+    return f"{seconds:.3g} s; {peak:.2f} GB at the peak"
