@@ -69,7 +69,8 @@ def _scatter(
     wrong = np.sign(points @ weights) != classes
     for code, marker, colour in ((-1, "o", BLUE), (1, "s", ORANGE)):
         faces = np.where(wrong[classes == code], colour, "none")
-        axes.scatter(*points[classes == code].T, 16, marker=marker, fc=faces, ec=colour)
+        x, y = points[classes == code].T
+        axes.scatter(x, y, s=16, marker=marker, fc=faces, ec=colour)
     axes.axline((0, 0), (-weights[1], weights[0]), color=INK, linewidth=1)
     axes.set(xlabel="voxel 1", title=f"{title}: {wrong.sum()} errors", xlim=(-2.4, 2.4))
     axes.set(ylim=(-2.4, 2.4), aspect="equal")
