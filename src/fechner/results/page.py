@@ -25,8 +25,11 @@ def write_report(result: Result, contents: dict[str, Any], folder: Path) -> list
         for panel in result.draw(result):
             (folder / "figures").mkdir(exist_ok=True)
             path = free_name(panel.name, folder / "figures", ".png")
+            panel.figure.set_dpi(_DOTS_PER_INCH)
+            if layout := panel.figure.get_layout_engine():
+                layout.execute(panel.figure)
+            panel.figure.set_layout_engine(None)  # With an engine, every saving draws twice.
             panel.figure.savefig(path, dpi=_DOTS_PER_INCH, pil_kwargs={"compress_level": 3})
-            panel.figure.set_layout_engine("none")
             panel.figure.savefig(path.with_suffix(".pdf"), dpi=300)
             figures.append(
                 {

@@ -3,9 +3,9 @@
 import nibabel as nib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 from matplotlib.colors import Colormap, Normalize
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from fechner.data.volume import Volume
 from fechner.results.figures.style import INK, PAGE, new_figure
@@ -71,10 +71,10 @@ def outline(axes: Axes, inside: np.ndarray, colour: str, width: float) -> None:
     upright = np.argwhere(np.diff(padded, axis=0)) - np.array([0.5, 1.5])
     level = np.argwhere(np.diff(padded, axis=1)) - np.array([1.5, 0.5])
     edges = [
-        np.stack([ends, ends + step], axis=1) for ends, step in ((upright, (0, 1)), (level, (1, 0)))
+        np.stack([ends, ends + step, ends + np.nan], axis=1)  # NaN lifts the pen.
+        for ends, step in ((upright, (0, 1)), (level, (1, 0)))
     ]
-    lines = LineCollection(
-        list(np.concatenate(edges)), colors=colour, linewidths=width, clip_on=False
-    )
-    lines.set_capstyle("projecting")
-    axes.add_collection(lines, autolim=False)
+    x, y = np.concatenate(edges).reshape(-1, 2).T
+    line = Line2D(x, y, color=colour, linewidth=width, solid_capstyle="projecting", clip_on=False)
+    line.set_in_layout(False)
+    axes.add_artist(line)

@@ -20,6 +20,7 @@ _LONGEST_LABEL = 32
 _SETTINGS: Any = {
     "font.size": 8.5,
     "axes.titlesize": 9,
+    "axes.titley": 1.0,  # Finding a place for each title takes a tenth of the drawing time.
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.prop_cycle": f"cycler(color={PALETTE})",
