@@ -83,6 +83,19 @@ def test_an_archive_of_named_layers(planted, tmp_path):
     np.testing.assert_allclose(stored, accuracy(y, features=layers), atol=1e-5)
 
 
+@pytest.mark.parametrize("mode", ["r", "c"])
+def test_a_mapped_layer_keeps_its_values(planted, tmp_path, mode):
+    """Changes to a copy-on-write map exist only in its pages, which must not be handed back."""
+    y, layers = planted()
+    np.save(tmp_path / "layer.npy", layers["early" if mode == "r" else "late"])
+    mapped = np.load(tmp_path / "layer.npy", mmap_mode=mode)
+    if mode == "c":
+        mapped[:] = layers["early"]
+    found = accuracy(y, features=mapped)
+    np.testing.assert_array_equal(mapped, layers["early"])
+    np.testing.assert_allclose(found, accuracy(y, features=layers["early"]))
+
+
 def test_axes_equal_a_row_for_each_repeat(planted):
     y, layers = planted()
     trials = y[:, None] + np.random.default_rng(0).standard_normal((80, 3, 12))

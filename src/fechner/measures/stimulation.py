@@ -1,5 +1,6 @@
 """From a layer's activations to the regressors of each sample, a block of columns at a time."""
 
+import mmap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -52,6 +53,7 @@ class Stimulation:
             stored = np.ascontiguousarray(layer[:, start : start + step]).reshape(len(layer), -1)
             stored = stored.astype(np.result_type(stored.dtype, np.float32), copy=False)
             block = (self.shown @ stored).reshape(self.samples, -1, *sides)
+            _release(layer)
             mean = block.mean(axis=0, dtype=float)
             block -= mean.astype(block.dtype)
             power = np.einsum("smhw,smhw->m", block, block, dtype=float)
@@ -117,6 +119,17 @@ class Stimulation:
 def map_shape(layer: np.ndarray) -> tuple[int, int]:
     """The height and width of a layer's maps: 1 × 1 where it has none."""
     return (layer.shape[2], layer.shape[3]) if layer.ndim == 4 else (1, 1)
+
+
+def _release(layer: np.ndarray) -> None:
+    """Hand back the pages of a read-only mapped file, or the process would come to hold it all."""
+    owner: object = layer
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    if isinstance(owner, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        with memoryview(owner) as view:
+            if view.readonly:
+                owner.madvise(mmap.MADV_DONTNEED)
 
 
 def _tiles(block: np.ndarray, side: int) -> Iterator[np.ndarray]:
