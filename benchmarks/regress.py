@@ -216,17 +216,29 @@ def ensemble_settings(threads, restarts=100):
 @_needs_data
 def experiments(threads, restarts=100):
     """The paper's two experiments, timed, and then the subjects that did not shape the ensemble."""
-    lines, total = [], 0
+    lines, total, within = [], 0, {}
     for name in ("all_stims", "faces"):
         run = partial(fechner.regress, restarts=restarts, jobs=threads, progress=False)
         seconds, result = timed(partial(run, _folder() / f"{name}.tsv"), repeats=1)
         total += seconds
         lines += [f"{name}, {seconds:.0f} s", *_figures(result)]
+        within[name, "ten"] = _within(result)
         others = _runs(name, lambda subject: subject not in _DEVELOPMENT)
         result = run(others, models=["ridge", "ridge_tuned", "symbolic_ensemble"])
         lines += [f"{name}, the other nine subjects", *_figures(result, "within")]
-    verdict = f"{total:.0f} s (goal 1,800 s on two cores{', MISSED' * (total > 1800)})"
-    return "\n".join([verdict, *lines])
+        within[name, "nine"] = _within(result)
+    r, nine = float(within["all_stims", "ten"]["symbolic_ensemble"]), within["all_stims", "nine"]
+    lead = float(nine["symbolic_ensemble"] - nine[["ridge", "ridge_tuned"]].max())
+    verdicts = [
+        f"{total:.0f} s (goal 1,800 s on two cores{', MISSED' * (total > 1800)})",
+        f"the ensemble within the ten subjects: r {r:.4f} (goal 0.65{', MISSED' * (r < 0.65)})",
+        f"its lead on the other nine: {lead:.4f} (goal 0.03{', MISSED' * (lead < 0.03)})",
+    ]
+    return "\n".join(verdicts + lines)
+
+
+def _within(result):
+    return result.tables["generalisation"].set_index(["test", "model"])["mean_r"]["within"]
 
 
 def _figures(result, test=None):

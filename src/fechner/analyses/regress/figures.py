@@ -104,12 +104,14 @@ def _restarts(restarts: pd.DataFrame, scores: pd.DataFrame) -> Panel:
         axes.spines["left"].set_visible(False)
     for axes in grid.flat[len(groups) :]:
         axes.set_visible(False)
+    for axes in grid.flat[len(groups) - columns : len(groups)]:
+        axes.tick_params(labelbottom=True)
     figure.supxlabel("r on the subject's other runs", fontsize="medium")
     figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper right", ncols=3)
     return Panel(
         "restarts",
         figure,
-        "How the equation of each restart generalises within the subject, for "
+        f"How the equation of each restart of {model} generalises within the subject, for "
         f"{len(groups)} training runs. Lines mark the models.",
     )
 
@@ -121,7 +123,8 @@ def _outputs(name: str, arrays: dict[str, np.ndarray], test: str, caption: str) 
     )
     for axes, model in zip(grid[:, 0], models, strict=True):
         target, *outputs = arrays[f"{test}.{model}"]
-        lines = axes.plot(np.transpose(outputs), color=BLUE, alpha=0.3, linewidth=0.6)
+        opacity = max(0.3, len(outputs) ** -0.5)
+        lines = axes.plot(np.transpose(outputs), color=BLUE, alpha=opacity, linewidth=0.6)
         lines[0].set_label("outputs")
         if test == "self" and f"rest.{model}" in arrays:
             axes.plot(arrays[f"rest.{model}"][1], color=ORANGE, linewidth=1, label="resting run")

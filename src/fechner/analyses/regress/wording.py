@@ -48,9 +48,10 @@ def summarise(tables: dict[str, pd.DataFrame]) -> list[str]:
             f"Fitting a resting run to an unrelated target gives {_scores(table, 'rest')}."
         )
     if "regions" in tables:
-        most = tables["regions"].head(_NAMED)
+        model = tables["regions"]["model"].iloc[0]
+        most = tables["regions"][tables["regions"]["model"] == model].head(_NAMED)
         shares = (f"{name} ({share:.0%})" for name, share in most[["region", "share"]].to_numpy())
-        sentences.append(f"The regions in most equations are {', '.join(shares)}.")
+        sentences.append(f"The regions in most equations of {model} are {', '.join(shares)}.")
     return sentences
 
 
