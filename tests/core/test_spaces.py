@@ -163,3 +163,10 @@ def test_stimulus_and_bad_channels_are_not_decoded():
     patterns = fechner.read_patterns(epochs, mask=["E2", "E3", "E4"])
     assert set(patterns.space.describe(patterns.locations)["channel"]) == {"E3", "E4"}
     assert "'E1', 'E2'" in patterns.notes[0]
+
+
+def test_hemispheres_can_be_given_as_arrays():
+    meshes = [(POINTS + np.array([side, 0, 0]), MESH[1]) for side in (-30, 30)]
+    patterns = fechner.read_patterns(make("cifti").source, surface=meshes)
+    x = patterns.space.describe(patterns.locations)["x"]
+    assert x[:50].max() < 0 < x[50:100].min()

@@ -19,8 +19,8 @@ def mesh_edges(faces: np.ndarray, size: int) -> sparse.csr_array:
 def path_lengths(points: np.ndarray, faces: np.ndarray) -> sparse.csr_array:
     """The lengths in mm of the mesh's edges, and of straight lines across two adjoining triangles.
 
-    Paths along edges alone zigzag, which makes them up to 15% too long on a regular mesh, and these
-    shortcuts leave under 4%.
+    Paths along edges alone zigzag. These shortcuts leave them under 4% too long on a mesh of
+    equilateral triangles, and under 9% on one of right triangles.
     """
     sides = np.concatenate([np.roll(faces, shift, axis=1) for shift in range(3)]).astype(np.int64)
     sides[:, :2].sort(axis=1)  # Each row is an edge, and then the vertex that faces it.

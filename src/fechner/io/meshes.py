@@ -15,8 +15,7 @@ from fechner.io.surfaces import read_mesh
 
 def attach_meshes(space: Space, sources: Any) -> Space:
     """The space with the geometry of one mesh, or for CIFTI of one for each hemisphere."""
-    is_pair = isinstance(sources, tuple) and isinstance(sources[0], np.ndarray)
-    meshes = [read_mesh(source) for source in ([sources] if is_pair else expand(sources))]
+    meshes = [read_mesh(source) for source in _each(sources)]
     if isinstance(space, Grayordinates):
         for mesh in meshes:
             space = _attach_hemisphere(space, mesh)
@@ -55,3 +54,12 @@ def _title(surface: Surface) -> str:
     return f"{surface.size:,} vertices" + (
         f" of {surface.structure}" if str(surface.structure) else ""
     )
+
+
+def _each(sources: Any) -> list[Any]:
+    """The meshes' sources, among which arrays of points and faces stay together."""
+    if not isinstance(sources, list | tuple):
+        return expand(sources)
+    if any(isinstance(source, np.ndarray) for source in sources):
+        return [sources]
+    return [each for source in sources for each in _each(source)]
