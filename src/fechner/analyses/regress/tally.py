@@ -59,9 +59,7 @@ class Tally:
 
     def series(self) -> dict[str, np.ndarray]:
         """By ``TEST.MODEL``: the first run's target, above the outputs for runs that share it."""
-        return {
-            ".".join(key): np.array(rows, dtype=np.float32) for key, rows in self._drawn.items()
-        }
+        return {".".join(key): np.array(rows) for key, rows in self._drawn.items()}
 
     def _score(
         self, test: str, model: str, source: Run | None, run: Run, output: np.ndarray
