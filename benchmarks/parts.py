@@ -12,7 +12,9 @@ import pandas as pd
 
 import fechner
 from benchmarks.harness import Comparison, timed
+from fechner.analyses.parts.models import MATCHED
 from fechner.simulators.parts import RULES
+from fechner.vision.displays import configural_displays, kanizsa_displays
 
 _RADIUS = 9
 _TUNINGS = ("gaussian", "skewed", "gains")
@@ -159,6 +161,30 @@ def limits(threads):
     return "\n" + pd.DataFrame(rows).T.round(2).to_string()
 
 
+def hierarchy(threads):
+    """The verdicts in 50 simulated hierarchies."""
+    results = (fechner.demo("parts_hierarchy", seed=770_000 + n, jobs=threads) for n in range(50))
+    table = pd.concat(result.tables["dominance"] for result in results)
+    return "\n" + pd.crosstab(table["region"], table["verdict"]).to_string()
+
+
+def models(threads):
+    """What the models give on the generated displays. Noise stands in for the brain."""
+    tables, options = {}, {"models": ["gaborjet", "hmax1999", "hmax2007"], "jobs": threads}
+    for name, displays, by in (
+        ("configural", configural_displays(), None),
+        ("bars", kanizsa_displays(), None),
+        ("bars, by configuration", kanizsa_displays(), "configuration"),
+        ("square", kanizsa_displays(figure="square"), "configuration"),
+    ):
+        noise = np.random.default_rng(0).standard_normal((len(displays.table), 20))
+        inputs = {"samples": displays.table, "images": displays.images, "by": by}
+        outcomes = fechner.parts(noise, **inputs, **options).tables["outcomes"]
+        tables[name] = outcomes.query("kind == 'model'").set_index("source")
+    shown = ["group", "verdict", "parts", "wholes", *MATCHED]
+    return "\n" + pd.concat(tables)[shown].round(3).to_string()
+
+
 CASES = {
     "a region of 2,000 voxels": region,
     "a region of 2,000 voxels, weights only": partial(region, decoding="never"),
@@ -169,6 +195,8 @@ CASES = {
     "a map of weights and decoding, 50,000 spheres (long)": partial(
         searchlight, shape=(50, 40, 25), decoding=True, sampled=40
     ),
+    "a simulated hierarchy (long)": hierarchy,
+    "models on the generated displays (long)": models,
     "recovery (long)": partial(recovery, seed=710_000),
     "recovery in correlated noise (long)": partial(recovery, seed=720_000, smoothness=1.0),
     "limits of the correction (long)": limits,

@@ -83,7 +83,7 @@ def test_parts_dominate_early_and_wholes_late():
     assert table["wholes_to_parts"]["V1"] > 0.8 > 0.65 > table["wholes_to_parts"]["pFs"]
 
 
-@pytest.mark.parametrize("noise", [0.5, 3])
+@pytest.mark.parametrize("noise", [0.5, 1.4, 3])
 def test_equal_distances_give_no_verdict(noise):
     generator = np.random.default_rng(0)
     samples = pd.DataFrame({"display": ["parts"] * 4 + ["wholes"] * 4, "item": list("abcd") * 2})
@@ -93,7 +93,8 @@ def test_equal_distances_give_no_verdict(noise):
     values = means + generator.normal(0, noise, means.shape)
     regions = {f"copy{n}": np.arange(800) // 8 == n for n in range(100)}
     table = fechner.parts(values, samples=samples, regions=regions).tables["dominance"]
-    assert set(table["tested"]) == {"distance" if noise < 1 else "accuracy"}
+    assert ("distance" in set(table["tested"])) == (noise < 2)
+    assert ("accuracy" in set(table["tested"])) == (noise > 1)
     assert_error_rate(table["p"], conservative=True)
 
 

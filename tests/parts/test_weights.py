@@ -120,6 +120,12 @@ def test_noise_gives_no_corrected_weights_and_the_report_says_so(study):
     assert any("differ too little" in note for note in result.notes)
 
 
+def test_a_weak_signal_comes_with_a_warning(study):
+    for noise, warned in {1: False, 4: True}.items():
+        notes = fit(*study(features=300, noise=noise)).notes
+        assert any("more noise than signal" in note for note in notes) == warned
+
+
 def test_single_estimates_give_no_corrected_weights_and_the_report_says_why(study):
     values, samples = study(lambda p: p.sum(0), runs=1, noise=0)
     result = fechner.parts(values, samples=samples.drop(columns="run"))

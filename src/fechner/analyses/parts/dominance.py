@@ -9,7 +9,7 @@ from fechner.measures.dominance import DIRECTIONS
 from fechner.stats.runwise import Estimate, bonferroni
 
 CEILING = 0.95
-"""From this accuracy upward, distances decide."""
+"""An accuracy this high hides differences, so distances decide unless they contradict it."""
 
 _FINEST_INDEX = 0.005
 """A standard error added to the index, so that a trace in a noiseless model gives no verdict."""
@@ -36,8 +36,9 @@ def add_dominance(findings: Findings, subject: Subject) -> None:
 def judge(subject: Subject) -> dict[str, np.ndarray]:
     """Each region's verdict and its grounds: accuracies or, at ceiling, distances."""
     means = _accuracies(subject)
-    at_ceiling = np.minimum(means["parts"], means["wholes"]) >= CEILING
     accuracy, distance = _accuracy_advantage(subject), _distance_advantage(subject)
+    high = np.stack([means["parts"], means["wholes"]]) >= CEILING
+    at_ceiling = high.all(axis=0) | (high.any(axis=0) & (accuracy.value * distance.value > 0))
     p = np.where(at_ceiling, distance.p(), accuracy.p())
     wholes_lead = np.where(at_ceiling, distance.value, accuracy.value) > 0
     leader = np.where(wholes_lead, "wholes dominate", "parts dominate")

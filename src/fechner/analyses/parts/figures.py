@@ -203,7 +203,7 @@ def _dominance(tables: dict[str, pd.DataFrame]) -> Panel:
         "one to test on the other. Bars rise from chance, with standard errors over runs."
     )
     if at_ceiling.any():
-        caption += f" * Both accuracies reach {CEILING}, so distances between patterns decided."
+        caption += f" * An accuracy reaches {CEILING}, so distances between patterns decided."
     return Panel("dominance", figure, caption + _first(tables["dominance"], _MOST_BARS))
 
 
@@ -217,8 +217,9 @@ def _models(tables: dict[str, pd.DataFrame]) -> Panel:
     for axes, name in zip(row, names, strict=True):
         values = table.reindex(columns=[name])[name].to_numpy(dtype=float)
         axes.barh(range(len(table)), values, color=colours)
+        side = "left" if np.any(values > 0) else "right"
         for absent in np.flatnonzero(np.isnan(values)):
-            axes.text(0, absent, " undefined", color=GREY, va="center")
+            axes.text(0, absent, " n/a ", color=GREY, va="center", ha=side)
         axes.axvline(0, color=INK, linewidth=0.8)
         axes.set_xlabel(name)
     sources = places(table.rename(columns={"source": "region"}))

@@ -174,6 +174,10 @@ def _explain(
         ),
         "has no intervals or verdicts. They need each part in three runs, each whole in two, and "
         "enough signal without any one run": corrected & ~tested,
+        "has more noise than signal in its parts' means, so its corrected weights can be off by "
+        "0.1 or more. Use more runs, or voxels that respond more clearly": (
+            corrected & (subject.fit["signal"] < 1)
+        ),
         "does not identify the weights per part, given the noise": (
             identified & np.isnan(subject.fit["part"][:, int(repeated), 0])
         ),

@@ -137,8 +137,9 @@ def methods(
         "weights were fitted without that run.",
         "dominance": "Pairs of parts were decoded alone and within wholes that share a context, "
         "and across the two in both directions, leaving out one run. Accuracies were compared by "
-        "a t-test over runs with Nadeau and Bengio's correction or, where both were 0.95 or more, "
-        "cross-validated distances by a jackknife over runs, with Bonferroni's correction.",
+        "a t-test over runs with Nadeau and Bengio's correction or, where both reached 0.95 (or "
+        "one did, and distances led the same way), cross-validated distances by a jackknife over "
+        "runs, with Bonferroni's correction.",
         "models": f"Up to {MOST_UNITS:,} random units of each layer of {models} went through "
         "the same analysis. Layers were ranked by the root mean square difference from a region in "
         "the weights, the index and transfer of distances, and the correlation of selectivity with "
