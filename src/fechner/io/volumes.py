@@ -116,10 +116,11 @@ def _same_voxels(space: Volume, locations: np.ndarray, image: SpatialImage) -> n
 def _blocks(image: SpatialImage) -> Iterator[np.ndarray]:
     """An image's values as 4D arrays, a few volumes at a time."""
     shape, path = image.shape[:3], image.get_filename()
-    if isinstance(image.dataobj, np.ndarray):
-        yield image.dataobj.reshape(*shape, -1, order="F")
-        return
     step = max(1, _VALUES_AT_ONCE // math.prod(shape))
+    if isinstance(image.dataobj, np.ndarray):
+        whole = image.dataobj.reshape(*shape, -1, order="F")
+        yield from np.split(whole, range(step, whole.shape[3], step), axis=3)
+        return
     context: AbstractContextManager = reading(path) if path else nullcontext()
     with context:
         for start in range(0, image.shape[-1], step) if len(image.shape) > 3 else [0]:
