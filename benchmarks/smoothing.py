@@ -88,5 +88,5 @@ CASES = {
     "the same, not skull-stripped": partial(sweep, precomputed=True, stripped=False),
     "8 widths, four classifiers and all controls": everything,
     "memory: all controls": memory,
-    "memory: all controls, not skull-stripped, long": partial(memory, stripped=False),
+    "memory: all controls, not skull-stripped (long)": partial(memory, stripped=False),
 }

@@ -14,6 +14,8 @@ from fechner.measures.smoothers import Filter, Smoother, Survival
 _BAND_EDGE = 0.2
 """The width of a band's edge, as a logarithm of the frequency."""
 
+_PROBES = 8
+
 
 class MeshSmoother(Smoother):
     """Smoothing along a mesh by diffusion, which never jumps across a sulcus.
@@ -61,7 +63,7 @@ class MeshSmoother(Smoother):
         return spectral_filter(self._laplacian, lambda rate: np.exp(-self._time * rate), 1e-16)
 
     def recovery(self, floor: float) -> Filter:
-        most, whole = -np.log(floor), not self.above(floor).wavelength
+        most, whole = -np.log(floor), self._survives_whole(floor)
 
         def response(rate: np.ndarray) -> np.ndarray:
             decay = np.minimum(self._time * rate, most + 20)
@@ -79,12 +81,17 @@ class MeshSmoother(Smoother):
         )
 
     def above(self, floor: float) -> Survival:
-        if self.log10_condition <= -np.log10(floor):
+        if self._survives_whole(floor):
             return Survival(1.0, 0.0)
-        rate = max(-np.log(floor) / self._time, 1e-300)
-        # Weyl's law: a surface has area × rate / 4π eigenvalues below a rate.
-        share = min(1.0, self._vertex_areas.mean() * rate / (4 * np.pi))
-        return Survival(float(share), float(2 * np.pi / np.sqrt(rate)))
+        most = max(-np.log(floor), 1e-300)
+        keep = spectral_filter(self._laplacian, lambda r: erfc(self._time * r - most) / 2, 1e-4)
+        # The filter's trace counts the frequencies that it keeps, and random signs estimate that.
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (_PROBES, *self.shape))
+        share = np.clip(np.mean(signs * keep(signs)), 0, 1)
+        return Survival(float(share), float(2 * np.pi * np.sqrt(self._time / most)))
+
+    def _survives_whole(self, floor: float) -> bool:
+        return bool(self.log10_condition <= -np.log10(floor))
 
     @property
     def _time(self) -> float:

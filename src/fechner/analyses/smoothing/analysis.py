@@ -68,10 +68,10 @@ def _run(sweep: Sweep) -> dict[str, pd.DataFrame]:
     tasks = [("sweep", 0.0)] + [
         (n, width) for n in ("sweep", *options.controls) for width in widths
     ]
-    # Each task holds a filtered copy of the regions. Together they may take one of the whole image.
+    # Each task holds a filtered copy of the regions. Together they may take half an image.
     each = values[:, :1].nbytes * len(sweep.targets)
-    whole = max(values[:, :1].nbytes * sweep.source.space.size, _SMALL_BYTES)
-    compute = replace(options.compute, memory=min(options.memory, whole / 1e9))
+    allowed = max(values[:, :1].nbytes * sweep.source.space.size / 2, _SMALL_BYTES)
+    compute = replace(options.compute, memory=min(options.memory, allowed / 1e9))
 
     def work(task: tuple[str, float]) -> list[Row]:
         rows = zip(sweep.regions.centres["region"], STAGES[task[0]](sweep, task[1]), strict=True)

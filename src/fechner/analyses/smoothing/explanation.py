@@ -63,15 +63,22 @@ def _on_motion(motion: pd.DataFrame) -> str:
     rise = {key: f"{row.rise:+.2f} ± {row.rise_se:.2f}" for key, row in widest.iterrows()}
     means = motion.groupby(["map", "motion"])["within_r"].mean()
     gap = means["coarse"] - means["fine"]
+    rises = widest["rise"].unstack()
+    unlike = rises["coarse"] - rises["fine"]
+    accuracy = motion[motion["motion"] == "linear"].groupby("map")["accuracy"]
+    change = accuracy.last() - accuracy.first()
     return (
         f"In simulated subjects who keep still, smoothing by {_WIDTHS[-1]:g} mm changes the "
         f"correlation within conditions by {rise['none', 'fine']} (standard error) for a map finer "
         f"than the voxels, and by {rise['none', 'coarse']} for a coarse one. After motion "
         f"correction the changes are {rise['linear', 'fine']} and {rise['linear', 'coarse']} "
-        f"(linear), or {rise['spline', 'fine']} and {rise['spline', 'coarse']} (spline). Over all "
-        f"widths the two maps' correlations then differ by {gap['linear']:.2f} (linear) or "
-        f"{gap['spline']:.2f} (spline). Interpolation ties neighbouring voxels together, so a rise "
-        "alone does not prove a coarse map."
+        f"(linear), or {rise['spline', 'fine']} and {rise['spline', 'coarse']} (spline). "
+        "Interpolation ties neighbouring voxels together, so a rise alone does not prove a coarse "
+        "map. The paper found the two maps' trends similar, and more so under splines. Here their "
+        f"correlations differ by {gap['linear']:.2f} (linear) or {gap['spline']:.2f} (spline) over "
+        f"all widths, and their rises by {unlike['linear']:.2f} or {unlike['spline']:.2f}. After "
+        f"linear correction, accuracy changes by {change['fine']:+.2f} for the fine map and "
+        f"{change['coarse']:+.2f} for the coarse one."
     )
 
 
@@ -108,7 +115,7 @@ def motion_study(
     table = pd.DataFrame([row for rows in done for row in rows], columns=columns)
     table["rise"] = table["within_r"] - table.groupby(columns[:3])["within_r"].transform("first")
     groups = table.drop(columns="subject").groupby(["motion", "map", "fwhm"], sort=False)
-    return groups.mean().join(groups.sem(), rsuffix="_se").reset_index()
+    return groups.mean().join(groups.sem().add_suffix("_se")).reset_index()
 
 
 def picture_recovery() -> tuple[pd.DataFrame, np.ndarray]:

@@ -72,8 +72,7 @@ def _told(before: pd.Series, rows: dict[str, pd.Series]) -> str:
             f"With that smoothing undone it is {undone['accuracy']:.3f}: "
             + (
                 f"{np.floor(100 * undone['surviving']):.0f}% of the spatial frequencies survive "
-                "rounding, among "
-                f"them all waves longer than {undone['wavelength']:.1f} mm."
+                f"rounding, among them all waves longer than {undone['wavelength']:.1f} mm."
                 if undone["wavelength"]
                 else "every spatial frequency survives rounding, so the image lost nothing."
             )
