@@ -60,7 +60,7 @@ def explain(result: Result, options: SmoothingOptions) -> None:
 def _on_motion(motion: pd.DataFrame) -> str:
     """What the simulations found, in words."""
     widest = motion[motion["fwhm"] == _WIDTHS[-1]].set_index(["motion", "map"])
-    rise = {key: f"{row.rise:+.2f} ± {row.rise_se:.2f}" for key, row in widest.iterrows()}
+    rise = {key: f"{row.rise:+z.2f} ± {row.rise_se:.2f}" for key, row in widest.iterrows()}
     means = motion.groupby(["map", "motion"])["within_r"].mean()
     gap = means["coarse"] - means["fine"]
     rises = widest["rise"].unstack()
@@ -77,8 +77,8 @@ def _on_motion(motion: pd.DataFrame) -> str:
         "map. The paper found the two maps' trends similar, and more so under splines. Here their "
         f"correlations differ by {gap['linear']:.2f} (linear) or {gap['spline']:.2f} (spline) over "
         f"all widths, and their rises by {unlike['linear']:.2f} or {unlike['spline']:.2f}. After "
-        f"linear correction, accuracy changes by {change['fine']:+.2f} for the fine map and "
-        f"{change['coarse']:+.2f} for the coarse one."
+        f"linear correction, accuracy changes by {change['fine']:+z.2f} for the fine map and "
+        f"{change['coarse']:+z.2f} for the coarse one."
     )
 
 
