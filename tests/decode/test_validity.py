@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.signal import lfilter
-from sklearn.linear_model import RidgeClassifier
+from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 from support import as_image, assert_error_rate, design, patterns_for
 
@@ -137,3 +137,22 @@ def test_removing_a_confound_leaves_chance_and_keeps_a_real_effect():
     )
     real = fechner.decode(driven + patterns_for(samples, effect=2), confounds="size", **options)
     assert real.tables["scores"]["accuracy"][0] > 0.7
+
+
+@pytest.mark.parametrize("informative", ["seen", "imagined"])
+def test_no_transfer_to_a_side_without_information(informative):
+    samples = design(runs=8).assign(task=np.tile(["seen", "seen", "imagined", "imagined"], 16))
+    signal = (samples["task"] == informative) * np.where(samples["condition"] == "a", 1, -1)
+    options = {"train": "task=seen", "test": "task=imagined", "permutations": 99}
+    p_values = []
+    for generator in map(np.random.default_rng, range(100)):
+        values = generator.standard_normal((64, 30))
+        values += np.outer(signal, generator.standard_normal(30))
+        p_values.append(fechner.decode(values, samples=samples, **options).tables["scores"]["p"][0])
+    assert_error_rate(p_values, conservative=True)
+
+
+def test_a_regressor_is_no_classifier():
+    samples = design()
+    with pytest.raises(fechner.InputError, match="not a regressor"):
+        fechner.decode(patterns_for(samples), samples=samples, classifier=Ridge())

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, product
 from typing import Literal
 
@@ -66,14 +66,17 @@ class Exchange:
         donors = firsts[order].astype(np.int32)[np.argsort(keys, axis=1)]
         return donors[:, np.argsort(order)[unit]]
 
+    def total(self, labels: np.ndarray) -> int:
+        """How many labelings there are."""
+        return math.prod(
+            math.factorial(row.sum()) // math.prod(map(math.factorial, row))
+            for row in self._counts(labels)
+        )
+
     def distinct(self, labels: np.ndarray) -> int:
         """How many labelings differ by more than the names of the classes."""
-        counts = self._counts(labels)
-        total = math.prod(
-            math.factorial(row.sum()) // math.prod(map(math.factorial, row)) for row in counts
-        )
-        twins = np.unique(counts, axis=1, return_counts=True)[1]
-        return total // math.prod(map(math.factorial, twins))
+        twins = np.unique(self._counts(labels), axis=1, return_counts=True)[1]
+        return self.total(labels) // math.prod(map(math.factorial, twins))
 
     def enumerate(self, labels: np.ndarray) -> np.ndarray:
         """One of each distinct labeling, shape (labelings, samples), the real one first."""
@@ -120,15 +123,20 @@ def relabel(
 ) -> Relabelings:
     """The real labels and ``permutations`` random relabelings, or all if no more exist.
 
-    ``domains`` marks the two sides of a cross-decoding, between which no label moves.
+    ``domains`` marks the two sides of a cross-decoding, between which no label moves. Each side's
+    labels are used with the other's real ones, so the side with fewer labelings limits the test.
     """
     labels = labels.astype(np.int16)
     if permutations == 0:
         return Relabelings(labels[None])
     sides = np.zeros(len(labels), dtype=int) if domains is None else domains.astype(int)
     exchange, notes = _choose(labels, folds, shuffle, sides)
-    distinct = exchange.distinct(labels)
-    if distinct > permutations + 1:
+    distinct = _variety(exchange, labels, sides)
+    if domains is not None and distinct <= permutations:
+        notes.append(
+            f"One side has only {distinct:,} labelings, so p is about {1 / distinct:.4g} at best."
+        )
+    if domains is not None or distinct > permutations + 1:
         shuffled = labels[exchange.sample(permutations, seed)]
         description = f"{permutations:,} random relabelings, {exchange.description}"
         return Relabelings(np.vstack([labels, shuffled]), False, description, tuple(notes))
@@ -138,6 +146,16 @@ def relabel(
     )
     description = f"all {distinct:,} distinct labelings, {exchange.description}"
     return Relabelings(exchange.enumerate(labels).astype(np.int16), True, description, tuple(notes))
+
+
+def _variety(exchange: Exchange, labels: np.ndarray, sides: np.ndarray) -> int:
+    """How many labelings can score differently. Renaming the classes of one side is no symmetry."""
+    if not sides.any():
+        return exchange.distinct(labels)
+    return min(
+        replace(exchange, units=exchange.units[on], strata=exchange.strata[on]).total(labels[on])
+        for on in (sides == 0, sides == 1)
+    )
 
 
 def _choose(
@@ -166,16 +184,16 @@ def _choose(
         ]
     if shuffle == "runs":
         raise InputError("--shuffle runs needs runs that each hold one class, and these hold more.")
-    conditions = Exchange(
-        runs * (int(labels.max()) + 1) + labels, runs, "swapping whole conditions within each run"
-    )
+    cells = trials.strata * (int(labels.max()) + 1) + labels
+    conditions = Exchange(cells, trials.strata, "swapping whole conditions within each run")
     weaker = (
         f"The test shuffles {unit}. Its null hypothesis is weaker than that of swapping "
         "conditions: it assumes that the samples of a condition share no noise within a run."
     )
     if shuffle == "trials":
         return trials, [weaker]
-    if shuffle == "auto" and conditions.distinct(labels) < _ENOUGH <= trials.distinct(labels):
+    swaps, shuffles = (_variety(each, labels, sides) for each in (conditions, trials))
+    if shuffle == "auto" and swaps < _ENOUGH <= shuffles:
         return trials, [
             f"There are too few runs to reach p < 0.05 by swapping conditions. {weaker}"
         ]

@@ -36,6 +36,17 @@ def worth_pooling(classifier: Classifier, neighbourhoods: Neighbourhoods) -> boo
     return classifier.additive and members.nnz > _OVERLAP_WORTH_POOLING * members.shape[1]
 
 
+def overall(accuracies: list[Array]) -> Array:
+    """The mean of the directions, of which there are one or two.
+
+    Four are two directions under each of two null hypotheses. The larger mean is valid under both.
+    """
+    xp = array_namespace(accuracies[0])
+    if len(accuracies) > 2:
+        return xp.maximum(overall(accuracies[:2]), overall(accuracies[2:]))
+    return xp.mean(xp.stack(accuracies), axis=0)
+
+
 @dataclass(frozen=True, eq=False)
 class Decoding:
     """Cross-validated scores, averaged over one or two directions of decoding.
@@ -78,7 +89,7 @@ class Decoding:
                 areas.append(area_under_curve(evidence, direction.labelled(batch.labelings).truth))
             if real and self.keep_evidence:
                 results[f"evidence_{number}"] = evidence[:, :, 0, ...]
-        scores = xp.stack(accuracies, axis=-1)
         if real:
-            results |= {"auc": xp.mean(xp.stack(areas), axis=0), "accuracies": scores[:, 0, :]}
-        return results | {"score": xp.mean(scores, axis=-1)}
+            each = xp.stack([scores[:, 0] for scores in accuracies[:2]], axis=-1)
+            results |= {"auc": overall(areas), "accuracies": each}
+        return results | {"score": overall(accuracies)}

@@ -32,9 +32,9 @@ def fit_estimator(
         train = trains[fold]
         try:
             model = clone(estimator).fit(x[centre].T[train], classes[train, labeling])
+            scores = _scores(model, probe[centre, fold].T, labels.shape[-1])
         except ValueError as error:
             raise InputError(f"{estimator} cannot be fitted to a training fold: {error}") from error
-        scores = _scores(model, probe[centre, fold].T, labels.shape[-1])
         evidence[centre, fold, labeling] = scores[:, 1:] - scores[:, :1]
     return like(evidence, values)
 
@@ -42,6 +42,8 @@ def fit_estimator(
 def _scores(model: Any, patterns: np.ndarray, classes: int) -> np.ndarray:
     """(patterns, classes) scores, of which the largest is the model's own prediction."""
     predicted = model.predict(patterns)
+    if predicted.dtype.kind == "f":
+        raise ValueError("it predicts numbers, not classes. Give a classifier, not a regressor.")
     scores = np.zeros((len(patterns), classes))
     if hasattr(model, "decision_function"):
         found = model.decision_function(patterns).reshape(len(patterns), -1)

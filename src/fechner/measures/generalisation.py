@@ -6,6 +6,7 @@ from array_api_compat import array_namespace
 
 from fechner.engine.measure import Batch, Cost
 from fechner.kernels.linalg import Array, like
+from fechner.measures.decoding import overall
 from fechner.measures.validation import Validation
 
 
@@ -40,4 +41,4 @@ class Generalisation:
             *front, _, contrasts = evidence.shape
             by_version = xp.moveaxis(xp.reshape(evidence, (*front, count, -1, contrasts)), 3, 1)
             scores.append(direction.accuracy(by_version, batch.labelings))
-        return {"score": sum(scores) / len(scores)}
+        return {"score": overall(scores)}

@@ -129,6 +129,10 @@ def _methods(design: Design, neighbourhoods: Neighbourhoods, options: DecodeOpti
             f"{listing(options.test)} (forward) and the reverse (backward), never within one fold, "
             "and the two directions were averaged."
         )
+    if options.train and options.permutations:
+        sentences.append(
+            "Each relabeling was applied to one side at a time, and the higher accuracy counted."
+        )
     if options.generalise:
         sentences.append("The classifier of each time was tested at every time.")
     if options.confounds:

@@ -33,8 +33,20 @@ class Design:
     relabelings: Relabelings
 
     def validations(self, labels: np.ndarray) -> tuple[Validation, ...]:
-        """The cross-validation of each direction, under (labelings, samples) labels."""
-        return tuple(Validation(self.classifier, each, labels) for each in self.splits.values())
+        """The cross-validation of each direction, under (labelings, samples) labels.
+
+        Cross-decoding fails if either side lacks information, while the other may have plenty. So
+        both directions are run with one side relabelled, and then with the other: see `overall`.
+        """
+        versions = [labels]
+        if len(self.splits) > 1 and len(labels) > 1:
+            sides = (each.test.any(axis=0) for each in self.splits.values())
+            versions = [np.where(side, labels, labels[0]) for side in sides]
+        return tuple(
+            Validation(self.classifier, each, version)
+            for version in versions
+            for each in self.splits.values()
+        )
 
 
 def make_design(patterns: Patterns, options: DecodeOptions) -> Design:
