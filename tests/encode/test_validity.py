@@ -91,6 +91,17 @@ def test_noise_passes_no_more_than_chance_after_every_choice(kind):
     assert np.mean(identified) == pytest.approx(0.5, abs=0.04)
 
 
+@pytest.mark.parametrize("count", [1, 8])
+def test_the_tail_of_the_null_allows_for_the_choice_among_layers(count):
+    generator = np.random.default_rng(0)
+    layers = {f"layer{n}": generator.standard_normal((100, 200)) for n in range(count)}
+    result = fechner.encode(
+        generator.standard_normal((100, 8000)), features=layers, permutations=199
+    )
+    for level in (0.05, 0.01):
+        assert level / 3 < np.mean(result.tables["units"]["p"] <= level) < 1.15 * level
+
+
 @pytest.mark.parametrize("named", [True, False])
 def test_repeats_cannot_be_memorised(named):
     """Each stimulus has a reliable response that no feature predicts."""

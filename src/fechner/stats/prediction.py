@@ -9,9 +9,10 @@ from scipy import sparse, special
 from fechner.data.preparation import feature_blocks
 from fechner.design.neighbourhoods import Neighbourhoods
 from fechner.design.stimuli import StimulusFolds
+from fechner.engine.compute import Compute
 from fechner.engine.plan import Task
 from fechner.engine.scan import Block
-from fechner.engine.workers import Compute, run_tasks
+from fechner.engine.workers import run_tasks
 from fechner.measures.encoding import standardised
 from fechner.stats.permutation import PermutationTest, permutation_test
 
@@ -24,6 +25,13 @@ Each fold is tested on what the others are trained on. For a linear model, the s
 predictions and responses holds every pair of samples twice, which at most doubles its variance.
 """
 
+CHOICE_DEPENDENCE = 1.7
+"""The same where units choose among models, which skews the null to the right.
+
+This is no bound. In simulations with up to 40 unrelated layers, the quantiles from 0.05 to 0.00002
+needed at most 1.63.
+"""
+
 
 def prediction_test(
     predictions: list[np.ndarray],
@@ -31,6 +39,7 @@ def prediction_test(
     folds: StimulusFolds,
     regions: Neighbourhoods,
     orders: np.ndarray,
+    widening: float,
     compute: Compute,
 ) -> tuple[PermutationTest, PermutationTest]:
     """Test each unit's mean r over folds, and each region's mean over units.
@@ -42,6 +51,8 @@ def prediction_test(
     responses : (samples, units) float
     orders : (labelings, samples) int
         The real order and its rearrangements, which all units share.
+    widening : float
+        How much the shuffled scores are spread about their mean.
     """
     rows = np.concatenate([np.flatnonzero(test) for test in folds.test])
     position = np.zeros(len(responses), dtype=np.intp)
@@ -55,8 +66,8 @@ def prediction_test(
         observed = np.vstack([standardised(observed[test]) for test in folds.test])
         predicted, observed = map(np.ascontiguousarray, (predicted, observed))
         scores = np.array([np.einsum("su,su->u", predicted, observed[each]) for each in donors])
-        if len(predictions) > 1 and len(scores) > 1:
-            scores[1:] += (FOLD_DEPENDENCE - 1) * (scores[1:] - scores[1:].mean(axis=0))
+        if len(scores) > 1:
+            scores[1:] += (widening - 1) * (scores[1:] - scores[1:].mean(axis=0))
         return task, {"score": scores.T / len(predictions)}
 
     step = max(16, _VALUES_IN_CACHE // len(rows))

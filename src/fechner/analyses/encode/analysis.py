@@ -24,7 +24,12 @@ from fechner.errors import counted
 from fechner.measures.stimulation import map_shape
 from fechner.results.effect import Effect
 from fechner.results.result import Result
-from fechner.stats.prediction import explained_share, prediction_test
+from fechner.stats.prediction import (
+    CHOICE_DEPENDENCE,
+    FOLD_DEPENDENCE,
+    explained_share,
+    prediction_test,
+)
 
 
 @analysis(EncodeOptions)
@@ -53,6 +58,7 @@ def encode(data: Any, options: EncodeOptions) -> Result:
         design.folds,
         regions,
         design.folds.reorderings(options.permutations, options.seed),
+        _widening(design, options),
         options.compute,
     )
     units = replace(regions, centres=patterns.features[["location"]], space=patterns.space)
@@ -137,6 +143,18 @@ def _add_layer_accuracies(found: Findings) -> None:
     tables["units"] = tables["units"].join(pd.DataFrame(found.fits.layer_r.T, columns=columns))
 
 
+def _windowed(design: Design, options: EncodeOptions) -> bool:
+    shapes = map(map_shape, design.activations.layers.values())
+    return options.windows > 1 and any(min(shape) >= options.windows for shape in shapes)
+
+
+def _widening(design: Design, options: EncodeOptions) -> float:
+    if len(design.folds.test) == 1:
+        return 1.0
+    choosing = len(design.activations.layers) > 1 or _windowed(design, options)
+    return CHOICE_DEPENDENCE if choosing else FOLD_DEPENDENCE
+
+
 def _methods(design: Design, options: EncodeOptions) -> str:
     model, folds, noun = design.activations.model, design.folds, design.noun
     layers, samples = design.activations.layers, len(design.responses)
@@ -157,9 +175,6 @@ def _methods(design: Design, options: EncodeOptions) -> str:
         sentences.append(
             f"Each run's mean was removed, and the features entered at delays of {delays} s."
         )
-    windowed = options.windows > 1 and any(
-        min(map_shape(layer)) >= options.windows for layer in layers.values()
-    )
     independent = folds.groups_within(folds.train[0]) is None
     tuning = "generalised cross-validation" if independent else "leaving out runs or stretches"
     sentences += [
@@ -169,13 +184,14 @@ def _methods(design: Design, options: EncodeOptions) -> str:
             f"So was its window on the image (the whole, or one of {options.windows**2}), by "
             f"{tuning if folds.serial else 'generalised cross-validation'}."
         ]
-        * windowed,
+        * _windowed(design, options),
         "Accuracy is Pearson's r between predicted and measured responses, computed within each "
         "test set and then averaged.",
     ]
     if not options.permutations:
         return " ".join([*sentences, "No significance test was run."])
-    widened = ", with the null widened by √2 because folds share data" * (len(folds.test) > 1)
+    factor = _widening(design, options)
+    widened = f", with the null widened by {factor:.2f} because folds share data" * (factor > 1)
     sentences.append(
         f"One-sided p-values come from {options.permutations:,} "
         f"{'rotations' if folds.serial else 'shuffles'} of the test responses{widened}. "
