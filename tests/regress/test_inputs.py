@@ -154,3 +154,55 @@ def test_a_high_pass_removes_the_drift_that_regions_share(regress):
         regress([table + size * drift for table in frames], high_pass=0.02, tr=2) for size in (0, 1)
     )
     np.testing.assert_allclose(drifting.tables["scores"]["r"], clean.tables["scores"]["r"])
+
+
+def test_a_header_of_atlas_labels_is_no_time_point(regress):
+    frames = [frame(seed) for seed in range(4)]
+    result = regress([table.set_axis([1001, 17, 2003, 53], axis=1) for table in frames])
+    pd.testing.assert_frame_equal(result.tables["scores"], regress(frames).tables["scores"])
+    assert set(result.tables["weights"]["region"]) == {"(intercept)", "x1001", "x17", "x2003"}
+
+
+def test_clocks_row_order_and_the_case_of_headers_change_nothing(regress):
+    frames = [frame(seed).cumsum() for seed in range(4)]
+    expected = regress(frames).tables["generalisation"]
+    counted = [table.rename_axis("Time (s)").reset_index() for table in frames]
+    shuffled = [t.rename_axis("time").reset_index().sample(frac=1, random_state=0) for t in frames]
+    capitals = [frames[0].rename(columns=str.upper), *frames[1:]]
+    for tables in (counted, shuffled, capitals):
+        pd.testing.assert_frame_equal(regress(tables).tables["generalisation"], expected)
+
+
+def test_one_table_of_events_is_split_by_run():
+    runs = {"file": [frame(0), frame(1)], "subject": "s", "run": [1, 2]}
+    events = [EVENTS[:2].assign(run=1), EVENTS[:2].assign(run=2, onset=[22, 55])]
+    options = {"models": ["ridge"], "tr": 2}
+    expected = fechner.regress(runs | {"events": events}, **options).tables["scores"]
+    found = fechner.regress(runs, events=pd.concat(events), **options).tables["scores"]
+    pd.testing.assert_frame_equal(found, expected)
+    with pytest.raises(InputError, match="cover the runs '1', '2', and not 'a'"):
+        fechner.regress(runs | {"run": ["a", "b"]}, events=pd.concat(events), **options)
+
+
+def test_a_target_is_not_predicted_from_its_own_voxels():
+    noise = np.random.default_rng(0).standard_normal((2, 4, 2, 2, 200))
+    place = np.indices((4, 2, 2))[0]
+    masks = {"ffa": place < 2, "vt": place < 3, "v1": place == 3}
+    result = fechner.regress(
+        {"file": [nib.Nifti1Image(run, AFFINE) for run in noise], "subject": "s"},
+        regions={name: nib.Nifti1Image(mask.astype("u1"), AFFINE) for name, mask in masks.items()},
+        target="ffa",
+        models=["ridge"],
+    )
+    assert result.tables["scores"]["r"].abs().max() < 0.25
+    assert any("taken out of the regions 'vt'" in note for note in result.notes)
+
+
+def test_the_target_follows_the_heights_of_the_events():
+    runs = {"file": [frame(0), frame(1)], "subject": "s"}
+    first, both = EVENTS[:1], EVENTS[:2].assign(modulation=[1, 0])
+    scores = [
+        fechner.regress(runs, events=events, tr=2, models=["ridge"]).tables["scores"]
+        for events in (first, both)
+    ]
+    pd.testing.assert_frame_equal(*scores)

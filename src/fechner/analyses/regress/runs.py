@@ -1,7 +1,7 @@
 """The table of runs: who was scanned, in what role, and which regions all runs share."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -54,6 +54,10 @@ class _Entry(NamedTuple):
     events: Any
 
     @property
+    def keys(self) -> dict[str, str]:
+        return {"subject": self.subject, "run": self.name}
+
+    @property
     def title(self) -> str:
         return str(self.source) if is_path(self.source) else f"Run {self.name} of {self.subject}"
 
@@ -63,7 +67,9 @@ def read_runs(data: Any, options: RegressOptions) -> Runs:
     notes: list[str] = []
     entries = list(_entries(data, options))
     _check_roles(entries)
-    series = [read_series(e.source, e.events, e.title, options, notes) for e in entries]
+    series = _spelled_alike(
+        [read_series(e.source, e.events, e.keys, e.title, options, notes) for e in entries]
+    )
     tasks = [(e, s) for e, s in zip(entries, series, strict=True) if e.role != "rest"]
     targets = {id(s): _target(entry, s, options) for entry, s in tasks}
     predicted = {name for name, _ in targets.values() if name}
@@ -152,6 +158,20 @@ def _check_roles(entries: list[_Entry]) -> None:
             f"The subjects {listing(both)} are both modelled and withheld. Give all the task runs "
             "of a subject one role."
         )
+
+
+def _spelled_alike(series: list[Series]) -> list[Series]:
+    """Give regions whose names differ in case or spacing the first run's spelling."""
+    known, renamed = series[0].table.columns, []
+    for each in series:
+        lacking = known.difference(each.table.columns)
+        found = {name: match(name, lacking) for name in each.table.columns.difference(known)}
+        names = {name: same[0] for name, same in found.items() if len(same) == 1}
+        table = each.table.rename(columns=names)
+        ambiguous = table.columns.has_duplicates
+        last = names.get(each.last, each.last)
+        renamed.append(each if ambiguous else replace(each, table=table, last=last))
+    return renamed
 
 
 def _target(
