@@ -164,3 +164,25 @@ def test_pooling_averages_equal_areas(side, grid):
     cells = min(side, grid)
     fine = maps.repeat(cells, 2).repeat(cells, 3).reshape(2, 3, cells, side, cells, side)
     np.testing.assert_allclose(pool_maps(maps, grid), fine.mean(axis=(3, 5), dtype=float), 1e-5)
+
+
+@pytest.mark.parametrize("mode", ["P", "CMYK"])
+def test_pillow_images_give_their_colours_and_not_their_storage(mode):
+    image = Image.fromarray(np.dstack([RAMP, RAMP[::-1], 255 - RAMP])).convert(mode)
+    for source in (image, [image], {"name": image}):
+        expected = np.asarray(image.convert("RGB")) / 255
+        np.testing.assert_allclose(read_images(source)[0], expected, atol=1e-6)
+
+
+def test_paths_may_come_from_a_glob_a_column_or_a_mapping(tmp_path):
+    (path := tmp_path / "ramp.png").write_bytes(encoded(RAMP))
+    for source in (tmp_path.glob("*.png"), np.array([str(path)]), {"name": path}):
+        np.testing.assert_allclose(read_images(source)[0][..., 0], RAMP / 255, atol=1e-6)
+
+
+def test_a_missing_image_is_not_replaced_by_its_namesake_in_another_subfolder():
+    images = read_images({"dog/1.png": RAMP, "dog/2.png": RAMP, "cat/2.png": RAMP})
+    with pytest.raises(InputError, match=r"'cat/1\.png', which is missing"):
+        images.positions(["dog/1.png", "cat/1.png"])
+    assert images.positions(["stimuli/Cat/2.png", "1.png"]).tolist() == [2, 0]
+    assert images.positions(["stimuli/1.png"]).tolist() == [0]

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from io import BytesIO
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from PIL import Image, ImageOps
 from fechner.data.columns import natural
 from fechner.errors import InputError
 from fechner.io.archives import Archive
+from fechner.io.cells import tidy
 from fechner.io.files import ends_with, expand, is_path, reading
 from fechner.io.folders import PROVENANCE
 from fechner.io.samples import match_files
@@ -87,10 +88,20 @@ def match_names(names: Iterable[object], known: Sequence[str], title: str) -> np
     others = [name for name in dict.fromkeys(asked) if name not in exact]
     try:
         found = match_files(others, [Path(name) for name in known], title)
+        matched = dict(zip(others, found, strict=True))
+        # Where the table uses the images' subfolders, cat/1.png may not stand for dog/1.png.
+        if matched and {*map(_folder, set(asked))} & {*map(_folder, known)} - {""}:
+            for name, position in matched.items():
+                if len({_folder(name), _folder(known[position])} - {""}) > 1:
+                    raise InputError(f"{title} names the file {name!r}, which is missing.")
     except InputError as error:
         raise InputError(f"{error} Add the image, or correct its name or subfolder.") from None
-    exact |= dict(zip(others, found, strict=True))
+    exact |= matched
     return np.array([exact[name] for name in asked], dtype=int)
+
+
+def _folder(name: str) -> str:
+    return tidy(PureWindowsPath(name).parent.name).casefold()
 
 
 def read_images(source: Any) -> Images:
@@ -100,20 +111,22 @@ def read_images(source: Any) -> Images:
     ----------
     source
         A folder or zip archive (with subfolders), image files or a pattern, a mapping from names to
-        arrays, or an array or ``.npy`` file of shape (images, height, width[, 3 or 4]). Unsigned
-        integers span their type's range, and other numbers 0 to 1.
+        images, Pillow images, or an array or ``.npy`` file of shape (images, height, width[, 3 or
+        4]). Unsigned integers span their type's range, and other numbers 0 to 1.
     """
     if isinstance(source, Images):
         return source
     if isinstance(source, Mapping):
-        found: list[tuple[str, _Content]] = [(str(k), np.asarray(v)) for k, v in source.items()]
+        found = [(str(name), _content(item)) for name, item in source.items()]
     else:
+        if isinstance(source, Iterator) or getattr(source, "ndim", None) == 1:
+            source = list(source)  # Such as a glob, or a column of paths.
         found = []
         for item in expand(source):
             if is_path(item):
                 found += _in_path(item)
                 continue
-            array = np.asarray(item)
+            array = _in_memory(item)
             # No image is 4 pixels wide, so such an array is one colour image, and no stack.
             alone = isinstance(source, list | tuple) or array.ndim < 3 or not array.size
             alone |= array.ndim == 3 and array.shape[2] <= 4
@@ -127,6 +140,14 @@ def read_images(source: Any) -> Images:
         twice = Counter(names).most_common(1)[0][0]
         raise InputError(f"Two images are named {twice!r}. Give the folder that holds them both.")
     return Images(names, contents)
+
+
+def _content(item: Any) -> _Content:
+    return _file(Path(item).expanduser()) if is_path(item) else _in_memory(item)
+
+
+def _in_memory(item: Any) -> np.ndarray:
+    return _pixels(item.copy()) if isinstance(item, Image.Image) else np.asarray(item)
 
 
 def _in_path(source: Path) -> list[tuple[str, _Content]]:
@@ -170,13 +191,18 @@ def _file(path: Path) -> _Content:
 
 def _decode(content: bytes, name: str) -> np.ndarray:
     with _opened(content, name) as image:
-        ImageOps.exif_transpose(image, in_place=True)
-        if image.mode.startswith(("I", "F")):
-            values = np.asarray(image)
-            deep = image.mode != "F" and values.min() >= 0 and values.max() < 2**16
-            return values.astype(np.uint16) if deep else values
-        colour = image.convert("RGBA" if image.has_transparency_data else "RGB")
-        return np.asarray(colour.reduce(max(1, min(image.size) // _AMPLE_SIDE)))
+        return _pixels(image)
+
+
+def _pixels(image: Image.Image) -> np.ndarray:
+    """An image's colours, whatever its mode. It is turned upright in place."""
+    ImageOps.exif_transpose(image, in_place=True)
+    if image.mode.startswith(("I", "F")):
+        values = np.asarray(image)
+        deep = image.mode != "F" and values.min() >= 0 and values.max() < 2**16
+        return values.astype(np.uint16) if deep else values
+    colour = image.convert("RGBA" if image.has_transparency_data else "RGB")
+    return np.asarray(colour.reduce(max(1, min(image.size) // _AMPLE_SIDE)))
 
 
 @contextmanager
