@@ -258,3 +258,21 @@ def test_users_names_stay_text(planted, tmp_path):
     assert "<b>$" not in (folder / "report.html").read_text()
     assert fechner.load(folder).tables["layers"]["layer"].unique().tolist() == names
     assert list(tmp_path.iterdir()) == [folder]
+
+
+def test_features_are_matched_by_name_however_they_hold_it(tmp_path):
+    generator = np.random.default_rng(0)
+    x, order = generator.standard_normal((30, 3)), generator.permutation(30)
+    names = np.array(NAMES)
+    options = {"samples": {"picture": names[order]}, "stimulus": "picture", "permutations": 0}
+    np.savez(tmp_path / "named.npz", stim_file=names, layer=x)
+    indexed = pd.DataFrame(x, index=pd.Index(names, name="picture"))
+    column = pd.DataFrame(x).assign(stim_file=names)
+    for features in (tmp_path / "named.npz", {"picture": names, "layer": x}, indexed, column):
+        assert accuracy(x[order], features=features, **options).min() > 0.95
+
+    notes = fechner.encode(x[order], features=x, **options).notes
+    assert any("do not name their stimuli" in note for note in notes)
+    np.savez(tmp_path / "objects.npz", stim_file=names.astype(object), layer=x)
+    with pytest.raises(fechner.InputError, match="Save names as text"):
+        accuracy(x, features=tmp_path / "objects.npz", **options)

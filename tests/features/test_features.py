@@ -101,7 +101,7 @@ def test_bad_precomputed_activations_are_refused(stimuli, model, message):
 
 def test_precomputed_pickles_are_not_loaded(stimuli, tmp_path):
     np.savez(tmp_path / "a.npz", layer=np.array([{}] * 12))
-    with pytest.raises(InputError, match=r"a\.npz cannot be read"):
+    with pytest.raises(InputError, match=r"a\.npz holds Python objects"):
         fechner.features(stimuli.images, model=tmp_path / "a.npz")
 
 

@@ -33,7 +33,7 @@ def read_precomputed(
         without one they must be in the order of ``images``.
     """
     title = str(source) if is_path(source) else "The precomputed model"
-    arrays = _load(source)
+    arrays = load_layers(source)
     names = arrays.pop(NAMES, None)
     if not arrays:
         raise InputError(f"{title} holds no layer. Store an array for each.")
@@ -74,7 +74,8 @@ def check_finite(values: np.ndarray, images: Sequence[str], title: str) -> None:
             )
 
 
-def _load(source: Any) -> dict[str, np.ndarray]:
+def load_layers(source: Any) -> dict[str, np.ndarray]:
+    """The named arrays of a file or a mapping, or one array under a name of its own."""
     if not is_path(source):
         named = source if isinstance(source, Mapping) else {"features": source}
         return {str(name): np.asarray(values) for name, values in named.items()}
@@ -82,4 +83,12 @@ def _load(source: Any) -> dict[str, np.ndarray]:
         if ends_with(path, ".npy"):
             return {stem(path): np.lib.format.open_memmap(path, mode="r")}
         with path.open("rb") as file:
-            return dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
+            try:
+                return dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
+            except ValueError as error:
+                if "allow_pickle" not in str(error):
+                    raise
+                raise InputError(
+                    f"{path} holds Python objects, which are not safe to load. Save names as "
+                    "text: np.array(names, dtype=str)."
+                ) from None

@@ -14,12 +14,13 @@ from fechner.analyses.encode.responses import open_array
 from fechner.data.columns import has_column, labels
 from fechner.errors import InputError, listing
 from fechner.io.arrays import read_feature_table
-from fechner.io.files import ends_with, expand, is_path, reading, stem
+from fechner.io.files import ends_with, expand, is_path, stem
 from fechner.io.results import is_result
 from fechner.io.tables import TABLE_ENDINGS
 from fechner.results.folder import read_result
 from fechner.vision.extract import Activations
 from fechner.vision.model import choose_layers
+from fechner.vision.precomputed import NAMES, load_layers
 
 _COLUMNS_COMPARED_FIRST = 64
 
@@ -30,7 +31,9 @@ def read_features(options: EncodeOptions) -> tuple[Activations, bool]:
     Rows that nothing names have no ``names``.
     """
     given = options.features
-    if isinstance(given, Mapping):
+    if isinstance(given, Mapping) and {options.stimulus, NAMES} & set(given):
+        sources = {"features": given}
+    elif isinstance(given, Mapping):
         sources = {str(name): source for name, source in given.items()}
     else:
         items = expand(given)
@@ -72,15 +75,16 @@ def _read(source: Any, title: str, stimulus: str) -> Activations:
         return source
     if is_result(source):
         return _of_result(source)
+    if isinstance(source, pd.DataFrame) and source.index.name in (stimulus, NAMES):
+        source = source.reset_index(drop=source.index.name in source)
     if isinstance(source, pd.DataFrame) or ends_with(source, *TABLE_ENDINGS):
         table = read_feature_table(source, [stimulus])
-        named = has_column(table.samples, stimulus)
-        names = labels(table.samples, stimulus, complete=True) if named else ()
+        named = [name for name in (stimulus, NAMES) if has_column(table.samples, name)]
+        names = labels(table.samples, named[0], complete=True) if named else ()
         return _named(names, {title: table.values}, title)
-    if ends_with(source, ".npz"):
-        with reading(source) as path, path.open("rb") as file:
-            arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
-        return _named(arrays.pop(stimulus, []), arrays, title)
+    if isinstance(source, Mapping) or ends_with(source, ".npz"):
+        arrays = load_layers(source)
+        return _named(arrays.pop(stimulus, arrays.pop(NAMES, [])), arrays, title)
     if is_path(source) and Path(source).is_dir():
         raise InputError(f"{source} is no result of `features`. For images, use --images.")
     return Activations((), {title: open_array(source)})

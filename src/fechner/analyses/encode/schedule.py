@@ -103,6 +103,11 @@ def _match(
     else:
         _check_rows(rows, len(samples), "samples")
         row = np.arange(rows)
+        if cells is not None:
+            notes.append(
+                "The features do not name their stimuli, so their rows were taken to follow the "
+                f"samples' order. To match by name, give them a column {options.stimulus!r}."
+            )
     seen = np.flatnonzero(row >= 0)
     entries = np.ones(len(seen), dtype=np.float32), (seen, row[seen])
     return sparse.csr_array(entries, shape=(len(row), rows)), given, notes
