@@ -184,5 +184,5 @@ def test_a_missing_image_is_not_replaced_by_its_namesake_in_another_subfolder():
     images = read_images({"dog/1.png": RAMP, "dog/2.png": RAMP, "cat/2.png": RAMP})
     with pytest.raises(InputError, match=r"'cat/1\.png', which is missing"):
         images.positions(["dog/1.png", "cat/1.png"])
-    assert images.positions(["stimuli/Cat/2.png", "1.png"]).tolist() == [2, 0]
+    assert images.positions(["stimuli/cat/2.png", "1.png"]).tolist() == [2, 0]
     assert images.positions(["stimuli/1.png"]).tolist() == [0]

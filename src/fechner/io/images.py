@@ -85,6 +85,11 @@ def match_names(names: Iterable[object], known: Sequence[str], title: str) -> np
     """The position among ``known`` of each name, or an error that names the missing image."""
     exact = {name: position for position, name in enumerate(known)}
     asked = [str(name) for name in names]
+    for name in set(asked) - set(exact):  # A table's paths may begin above the images' folder.
+        parts = PureWindowsPath(name).parts
+        tails = ("/".join(parts[start:]) for start in range(len(parts) - 1))
+        if tail := next((tail for tail in tails if tail in exact), None):
+            exact[name] = exact[tail]
     others = [name for name in dict.fromkeys(asked) if name not in exact]
     try:
         found = match_files(others, [Path(name) for name in known], title)
