@@ -276,3 +276,18 @@ def test_features_are_matched_by_name_however_they_hold_it(tmp_path):
     np.savez(tmp_path / "objects.npz", stim_file=names.astype(object), layer=x)
     with pytest.raises(fechner.InputError, match="Save names as text"):
         accuracy(x, features=tmp_path / "objects.npz", **options)
+
+
+def test_run_offsets_are_no_finding_when_one_stimulus_links_the_runs():
+    runs = np.r_[np.arange(120) // 10, np.arange(12)]
+    alarms = 0
+    for seed in range(20):
+        generator = np.random.default_rng(seed)
+        x, y = (
+            generator.standard_normal((132, n)) + generator.standard_normal((12, n))[runs]
+            for n in (30, 20)
+        )
+        x[120:] = 0
+        result = fechner.encode(y, features=x, samples={"run": runs}, permutations=99)
+        alarms += (result.tables["units"]["p_fwe"] <= 0.05).any()
+    assert alarms <= 3

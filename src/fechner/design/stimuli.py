@@ -27,6 +27,8 @@ class StimulusFolds:
     train, test : (folds, samples) bool
     groups : (samples,) int
         Runs, joined where they share stimuli. All 0 where the folds cannot follow runs.
+    runs : (samples,) int
+        The run in which each sample first came.
     serial : bool
         Whether neighbouring samples depend on each other.
     description : str
@@ -36,6 +38,7 @@ class StimulusFolds:
     train: np.ndarray
     test: np.ndarray
     groups: np.ndarray
+    runs: np.ndarray
     serial: bool
     description: str
     notes: tuple[str, ...] = ()
@@ -50,11 +53,15 @@ class StimulusFolds:
     def reorderings(self, count: int, seed: int) -> np.ndarray:
         """Orders that are as likely as the real one, which comes first: (1 + count, samples).
 
-        Samples stay in their test fold and group. A series is rotated, so it keeps its smoothness.
+        Samples stay in their test fold and run, or where runs are too short, their group. A series
+        is rotated, so it keeps its smoothness.
         """
         fold = np.where(self.test.any(axis=0), self.test.argmax(axis=0) + 1, 0)
-        strata = np.unique([fold, self.groups], axis=1, return_inverse=True)[1].ravel()
-        if np.median(np.bincount(strata)[strata[fold > 0]]) < _FEWEST_EXCHANGED:
+        for within in (self.runs, self.groups):
+            strata = np.unique([fold, self.groups, within], axis=1, return_inverse=True)[1].ravel()
+            if np.median(np.bincount(strata)[strata[fold > 0]]) >= _FEWEST_EXCHANGED:
+                break
+        else:
             strata = fold
         real = np.arange(len(fold), dtype=np.int32)
         if not self.serial:
@@ -108,7 +115,7 @@ def stimulus_folds(
     gap : int
         In a series, the samples on each side of a test stretch that are left out of training.
     runs : (samples,) int, optional
-        A gap stops at the end of a run.
+        A gap stops at the end of a run, and shuffles stay inside one.
     """
     notes = []
     if tested is not None:
@@ -133,7 +140,7 @@ def stimulus_folds(
             "and any other showing of a tested stimulus"
         )
     _check_sizes(test.sum(axis=1).min(), train.sum(axis=1).min(), len(stimuli))
-    return StimulusFolds(train, test, groups, gap > 0, description, tuple(notes))
+    return StimulusFolds(train, test, groups, runs, gap > 0, description, tuple(notes))
 
 
 def _by_group(groups: np.ndarray, count: int | None) -> np.ndarray | None:

@@ -103,7 +103,11 @@ def _categories(design: Design, options: EncodeOptions) -> Categories:
         )
     used, whole = category >= 0, design.folds
     folds = replace(
-        whole, train=whole.train[:, used], test=whole.test[:, used], groups=whole.groups[used]
+        whole,
+        train=whole.train[:, used],
+        test=whole.test[:, used],
+        groups=whole.groups[used],
+        runs=whole.runs[used],
     )
     for code, name in enumerate(classes.names):
         if not folds.test[:, category[used] == code].any():
