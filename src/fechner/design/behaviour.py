@@ -26,6 +26,7 @@ OBSERVER_COLUMNS = ("subject", "participant", "participant_id", "observer")
 
 _LONGEST_IN_SECONDS = 30
 _MOST_NEGATIVE = 0.1
+_SUSPICIOUSLY_SLOW = 10
 _CORRECT = {"1": 1, "true": 1, "yes": 1, "correct": 1, "": -1}
 _CORRECT |= {"0": 0, "false": 0, "no": 0, "incorrect": 0, "error": 0}
 
@@ -121,6 +122,11 @@ def read_behaviour(
         raise InputError(
             f"Every reaction time in column {rt!r} is {' or '.join(implausible)}. Check "
             "--rt-unit, --fastest and --slowest."
+        )
+    if (slow := times > _SUSPICIOUSLY_SLOW * np.nanmedian(times)).any():
+        notes.append(
+            f"Kept {counted(int(slow.sum()), 'time')} of over {_SUSPICIOUSLY_SLOW} × the median, "
+            f"up to {np.nanmax(times):g} s. If they mark misses, give --slowest in seconds."
         )
     if choices is not None and (errors := ~np.isnan(times) & (choices != classes)).any():
         notes.append(f"The correlations leave out {counted(int(errors.sum()), 'wrong response')}.")

@@ -16,6 +16,7 @@ FEWEST_FREE = 4
 _STRETCHES = 5
 _FEWEST_FOR_OWN_TREND = 8
 _SHUFFLED_AT_ONCE = 1000
+_SERIAL_Z = 1.645
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,6 +148,23 @@ def without_drift(pairing: Pairing, runs: np.ndarray | None) -> Pairing:
     if controlled.freedom >= FEWEST_FREE:
         return controlled
     return pairing.given(position, "trial order")
+
+
+def without_carry_over(pairing: Pairing, runs: np.ndarray | None) -> Pairing:
+    """Control a pairing of trials for its neighbours' times, if times rise and fall in spells.
+
+    Shuffling would break up the spells, which a slowly varying signal can match by chance.
+    """
+    if pairing.freedom <= FEWEST_FREE:
+        return pairing
+    residual = pairing.residual(ranks(pairing.times))
+    linked = True if runs is None else np.diff(runs[pairing.firsts]) == 0
+    before, after = np.r_[0, residual[:-1] * linked], np.r_[residual[1:] * linked, 0]
+    # Removing the runs' means and trends makes independent times correlate below 0.
+    serial = before @ residual / (residual @ residual) + pairing.basis.shape[1] / len(pairing)
+    if serial * np.sqrt(len(pairing)) < _SERIAL_Z:
+        return pairing
+    return pairing.given(before + after, "neighbouring times")
 
 
 def _differ(times: np.ndarray, groups: np.ndarray) -> bool:

@@ -15,7 +15,14 @@ from fechner.design.checks import check_training
 from fechner.design.classes import Classes, choose_classes
 from fechner.design.folds import Folds, make_folds, read_runs
 from fechner.design.items import Items, find_items, item_folds, usual_column
-from fechner.design.pairing import FEWEST_FREE, Pairing, indicators, ranks, without_drift
+from fechner.design.pairing import (
+    FEWEST_FREE,
+    Pairing,
+    indicators,
+    ranks,
+    without_carry_over,
+    without_drift,
+)
 from fechner.errors import InputError, counted, listing
 from fechner.measures.boundary import Placement, boundary_rule
 from fechner.measures.classifiers import Classifier, find_classifier
@@ -170,7 +177,7 @@ def _controlled(
         return pairing
     if items.repeated:
         pairing = pairing.within(items.codes[pairing.firsts], "item")
-    return without_drift(pairing, runs)
+    return without_carry_over(without_drift(pairing, runs), runs)
 
 
 def _covariate(samples: pd.DataFrame, name: str, pairing: Pairing) -> np.ndarray:
