@@ -15,6 +15,12 @@ def one_class_per_run(classes: np.ndarray, runs: np.ndarray) -> bool:
     return np.unique([runs, classes], axis=1).shape[1] == len(np.unique(runs))
 
 
+def linked_by_runs(classes: np.ndarray, runs: np.ndarray) -> tuple[int, np.ndarray]:
+    """The number of sets of classes that share no run with the rest, and each class's set."""
+    present = sparse.csr_array((np.ones(len(runs)), (classes, runs)))
+    return connected_components(present @ present.T, directed=False)
+
+
 def check_runs(classes: Classes, run_names: list[str], runs: np.ndarray) -> None:
     """Refuse a class that only one run holds, and classes that are confounded with runs."""
     present = np.zeros((len(classes.names), len(run_names)), dtype=bool)
@@ -28,7 +34,7 @@ def check_runs(classes: Classes, run_names: list[str], runs: np.ndarray) -> None
                 "so it cannot be both trained and tested. Each class needs two runs or more: "
                 "leave this one out with --classes, or check the run column."
             )
-    groups, group = connected_components(sparse.csr_array(present @ present.T), directed=False)
+    groups, group = linked_by_runs(classes.codes, runs)
     if groups > 1 and not one_class_per_run(classes.codes, runs):
         raise InputError(
             f"Classes are confounded with runs: {listing(names[group == 0])} never share a run "

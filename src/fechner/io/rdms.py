@@ -148,6 +148,10 @@ def _read_table(table: pd.DataFrame, title: str) -> RDMs:
     if all(has_column(table, name) for name in ("a", "b", "distance")):
         return _read_pairs(table, title)
     header = [str(name) for name in table.columns]
+    first = parse_numbers(pd.Series(header))[0]
+    if len(header) == len(table) + 1 and np.array_equal(first, np.arange(len(header))):
+        # No header after all, but the distances of evenly spaced conditions from the first.
+        return _single(title, np.vstack([first, _cells(table, header)]), None)
     if len(header) == len(table) and not parse_numbers(table.iloc[:, 0])[1].any():
         return _single(title, _cells(table, header), header)
     names = labels(table, header[0], complete=True).tolist()

@@ -7,7 +7,7 @@ from itertools import permutations
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from fechner.design.relabelings import Relabelings
+from fechner.design.relabelings import Exchange, Relabelings
 from fechner.engine.compute import Compute
 from fechner.engine.workers import run_tasks
 from fechner.kernels.distances import pairs
@@ -16,11 +16,20 @@ from fechner.measures.model_fits import Comparison, normalise, tie_bounds, untie
 _VALUES_AT_ONCE = 2**17
 
 
-def condition_orders(conditions: int, count: int, seed: int) -> Relabelings:
-    """The real order of the conditions, and ``count`` random ones, or all if no more exist."""
+def condition_orders(
+    conditions: int, count: int, seed: int, sets: np.ndarray | None = None
+) -> Relabelings:
+    """The real order of the conditions, and ``count`` random ones, or all if no more exist.
+
+    With (conditions,) ``sets``, a condition moves only within its set.
+    """
     real = np.arange(conditions, dtype=np.int16)
     if not count:
         return Relabelings(real[None])
+    if sets is not None:
+        moved = Exchange(real, sets, "").sample(count, seed).astype(np.int16)
+        description = f"{count:,} random orders of the conditions among those that share runs"
+        return Relabelings(np.vstack([real, moved]), False, description)
     if (total := math.factorial(conditions)) <= count + 1:
         note = f"All {total:,} orders of the conditions were tried: p is at least {1 / total:.3g}."
         orders = np.array(list(permutations(real)))

@@ -40,7 +40,8 @@ def rsa(data: Any, options: RsaOptions) -> Result:
     geometries = (from_rdms if is_given(data, options) else from_patterns)(data, options)
     names = geometries.conditions.names
     models = read_models(geometries.conditions, options)
-    orders = condition_orders(len(names), options.permutations if models else 0, options.seed)
+    count = options.permutations if models else 0
+    orders = condition_orders(len(names), count, options.seed, geometries.sets)
     if not (mapped := geometries.where.space is not None):
         geometries = geometries.computed(options.compute)
 

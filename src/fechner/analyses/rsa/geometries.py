@@ -51,6 +51,7 @@ class Geometries:
     """A measure that yields RDMs, with the values and the places to apply it to.
 
     ``label`` names the distance, and ``methods`` says in sentences where the RDMs come from.
+    ``sets`` numbers the sets of conditions that were shown in separate runs, if there are any.
     """
 
     conditions: Conditions
@@ -61,6 +62,7 @@ class Geometries:
     methods: str
     notes: list[str]
     subjects: Sequence[str] = ("",)
+    sets: np.ndarray | None = None
 
     @property
     def rdms(self) -> np.ndarray:

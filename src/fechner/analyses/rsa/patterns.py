@@ -14,6 +14,7 @@ from fechner.analyses.inputs import (
 from fechner.analyses.rsa.geometries import Conditions, Geometries
 from fechner.analyses.rsa.options import RsaOptions
 from fechner.data.patterns import Patterns
+from fechner.design.checks import linked_by_runs
 from fechner.design.classes import Classes, choose_classes
 from fechner.design.folds import make_folds, read_runs
 from fechner.errors import InputError, counted
@@ -70,6 +71,12 @@ def from_patterns(data: Any, options: RsaOptions) -> Geometries:
             "residuals of the conditions' and runs' means"
             f"{', without the held-out data' * (distance.distance == 'crossnobis')}."
         )
+    if (sets := _separate_sets(classes, read_runs(patterns, options.run)[1])) is not None:
+        notes.append(
+            f"The conditions fall into {sets.max() + 1} sets that share no run. A model that tells "
+            "these apart also fits differences between runs. The test here reorders conditions "
+            "within their sets, but a test across subjects cannot allow for that."
+        )
     return Geometries(
         Conditions.of(classes.names, options.classes, patterns.samples, options.target),
         where,
@@ -78,7 +85,14 @@ def from_patterns(data: Any, options: RsaOptions) -> Geometries:
         label,
         methods,
         [*patterns.notes, *dropped, *notes],
+        sets=sets,
     )
+
+
+def _separate_sets(classes: Classes, runs: np.ndarray) -> np.ndarray | None:
+    """Each condition's set, unless all are linked by runs or each has runs of its own."""
+    count, sets = linked_by_runs(classes.codes, runs)
+    return sets if 1 < count < len(classes.names) else None
 
 
 def _choose(
