@@ -12,6 +12,7 @@ from fechner.errors import InputError, counted, listing
 from fechner.results.effect import Effect
 
 _TAILS = {"above": 1, "below": -1, "both": 0}
+_USUALLY_SHARED = ("target", "classes", "train", "test", "classifier", "radius", "window", "scale")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +51,11 @@ class Sample:
 def gather(results: Any, options: GroupOptions) -> Sample:
     """Read the results, and line them up."""
     first, second = read_subjects(results, options.against, options.effect)
-    subjects = first + (pair_up(first, second) if options.paired else second)
+    notes = _option_notes(first) + _option_notes(second)
+    subjects = first + (pair_up(first, second, notes) if options.paired else second)
     centres, values = line_up(subjects)
     baselines = np.array([subject.effect.baseline for subject in subjects])
     excess, size, model = values - baselines[:, None], len(first), first[0].effect
-    notes = []
     if np.ptp(baselines) > 1e-9:
         notes.append("The subjects' baselines differ, so each was measured from its own.")
     if options.effect is None and first[0].others:
@@ -86,6 +87,17 @@ def gather(results: Any, options: GroupOptions) -> Sample:
         _TAILS.get(options.tail, 0 if second else model.sign),
     )
     return Sample(subjects, excess[:, covered], size if len(sets) > 1 else None, effect, notes)
+
+
+def _option_notes(subjects: list[Subject]) -> list[str]:
+    """Options that change the question, and that the subjects of one set do not share."""
+    notes = []
+    for option in _USUALLY_SHARED:
+        examples = {str(subject.options.get(option)): subject.name for subject in subjects}
+        if len(examples) > 1:
+            used = ", and ".join(f"{value} for {name}" for value, name in [*examples.items()][-2:])
+            notes.append(f"The subjects were not analysed alike: --{option} is {used}.")
+    return notes
 
 
 def _coverage_notes(

@@ -12,6 +12,7 @@ import pandas as pd
 from fechner.data.columns import match
 from fechner.errors import InputError, alternatives, listing
 from fechner.io.files import expand, is_path
+from fechner.io.folders import read_provenance
 from fechner.results.effect import Effect
 from fechner.results.folder import read_effects
 from fechner.results.result import Result
@@ -28,6 +29,7 @@ class Subject:
     effect: Effect
     relabelings: int
     others: tuple[str, ...]
+    options: dict[str, Any]
 
     @classmethod
     def read(cls, source: Any, number: int, key: str | None) -> Self:
@@ -41,7 +43,9 @@ class Subject:
         effect = effects[found[0]]
         relabelings = 0 if effect.null is None else len(effect.null)
         others = tuple(other for other in effects if other != found[0])
-        return cls(name, source, found[0], replace(effect, null=None), relabelings, others)
+        record = source.provenance if isinstance(source, Result) else read_provenance(source)
+        effect = replace(effect, null=None)
+        return cls(name, source, found[0], effect, relabelings, others, record.get("options", {}))
 
 
 def read_subjects(first: Any, second: Any, key: str | None) -> tuple[list[Subject], list[Subject]]:
@@ -65,7 +69,7 @@ def read_subjects(first: Any, second: Any, key: str | None) -> tuple[list[Subjec
     return subjects[: len(sets[0])], subjects[len(sets[0]) :]
 
 
-def pair_up(first: list[Subject], second: list[Subject]) -> list[Subject]:
+def pair_up(first: list[Subject], second: list[Subject], notes: list[str]) -> list[Subject]:
     """The second set in the first's order: by the ``sub-`` label in each path, if any."""
     if len(first) != len(second):
         raise InputError(
@@ -75,6 +79,8 @@ def pair_up(first: list[Subject], second: list[Subject]) -> list[Subject]:
         [(re.findall(r"sub-[^\W_]+", s.name) or [""])[-1] for s in each] for each in (first, second)
     )
     if "" in a + b or len(set(a)) < len(a):
+        pairs = [f"{one.name} with {other.name}" for one, other in zip(first, second, strict=True)]
+        notes.append(f"Without sub- labels, the results were paired in order: {listing(pairs)}.")
         return second
     if lone := sorted(set(a) ^ set(b)):
         raise InputError(f"--paired needs the same subjects twice, and {listing(lone)} occur once.")
@@ -135,6 +141,10 @@ def _aligned(values: np.ndarray, effect: Effect, centres: pd.DataFrame) -> np.nd
     return np.where(positions >= 0, values[..., positions], np.nan)
 
 
+def _shortest_step(times: np.ndarray) -> float:
+    return np.diff(times).min(initial=np.inf)
+
+
 def _check_alike(subject: Subject, first: Subject) -> None:
     ours, theirs = subject.effect, first.effect
     if list(ours.centres) != list(theirs.centres):
@@ -142,6 +152,14 @@ def _check_alike(subject: Subject, first: Subject) -> None:
             f"{subject.name} has values by {' and '.join(ours.centres)}, and {first.name} by "
             f"{' and '.join(theirs.centres)}. Analyse all subjects with the same options."
         )
+    if "time" in ours.centres:
+        own, other = (np.unique(each.centres["time"]) for each in (ours, theirs))
+        step = max(_shortest_step(own), _shortest_step(other))
+        if _shortest_step(np.union1d(own, other)) < 0.9 * step < np.inf:
+            raise InputError(
+                f"{subject.name} is sampled at other times than {first.name}. Resample the epochs "
+                "to one rate and start, and analyse them with the same --step and --window."
+            )
     if ours.label != theirs.label:
         raise InputError(f"{subject.name} holds {ours.label!r}, and {first.name} {theirs.label!r}.")
     if ours.space is not None and theirs.space is not None and not ours.space.matches(theirs.space):
