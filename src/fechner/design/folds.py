@@ -1,10 +1,11 @@
 """Cross-validation folds that follow the structure of the experiment."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fechner.data.columns import codes, has_column, labels
+from fechner.data.columns import codes, has_column, labels, plain
 from fechner.data.patterns import Patterns
 from fechner.design import checks
 from fechner.design.classes import Classes
@@ -12,6 +13,7 @@ from fechner.design.dependence import SERIAL, find_blocks, serial_correlation
 from fechner.errors import InputError, counted
 
 _STRATIFIED_FOLDS = 5
+_RUN_LIKE = re.compile(r"(run|chunk|session|scan)s?_?(id|index|n|no|nr|num|number)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +77,8 @@ def make_folds(
     dependence = serial_correlation(patterns.values, blocks, runs * (strata.max() + 1) + strata)
     series = blocks if dependence >= SERIAL else None
     if len(run_names) == 1:
-        return _stratified(classes, strata, series, dependence, count)
+        folds = _stratified(classes, strata, series, dependence, count)
+        return replace(folds, notes=folds.notes + _overlooked_runs(patterns))
     checks.check_runs(classes, run_names, runs)
     if count is None or count == len(run_names):
         return Folds(runs, runs, series, f"by leaving out each of {len(run_names)} runs")
@@ -83,6 +86,15 @@ def make_folds(
         raise InputError(f"--folds is {count}, but there are only {len(run_names)} runs.")
     description = f"in {count} folds of whole runs ({len(run_names)} runs)"
     return Folds(runs % count, runs, series, description)
+
+
+def _overlooked_runs(patterns: Patterns) -> tuple[str, ...]:
+    """A note for each column that looks as if it held the runs."""
+    return tuple(
+        f"If column {name!r} holds the runs, give it as --run: samples of one run share noise."
+        for name in patterns.samples.columns
+        if _RUN_LIKE.fullmatch(plain(name)) and plain(name) != "run"
+    )
 
 
 def _stratified(

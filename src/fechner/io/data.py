@@ -16,7 +16,7 @@ from fechner.io.brainvoyager import NATIVE_SPACE, load_time_course
 from fechner.io.cifti import is_cifti, read_cifti
 from fechner.io.cosmo import read_dataset
 from fechner.io.epochs import is_epochs, read_epochs
-from fechner.io.files import ends_with, expand, is_path
+from fechner.io.files import check_distinct, ends_with, expand, is_path
 from fechner.io.masks import read_mask, read_regions
 from fechner.io.meshes import attach_meshes
 from fechner.io.results import is_result, unpack_result
@@ -61,6 +61,7 @@ def read_patterns(
     sources = expand(data)
     if not sources:
         raise InputError("No data were given.")
+    check_distinct(sources)
     estimated = all(map(is_result, sources))
     sources, described, notes = _unpack(sources, layer)
     parts = [_read_whole(source, sample_columns) for source in sources]

@@ -54,9 +54,20 @@ def expand(sources: Any) -> list[Any]:
     return [base / name for name in sorted(matches, key=natural)] or [path]
 
 
+def check_distinct(sources: list[Any]) -> None:
+    """Refuse a file that is given twice, whose copy would pass for independent data."""
+    seen = set()
+    for path in (Path(source) for source in sources if is_path(source)):
+        if path.resolve() in seen:
+            raise InputError(f"{path} is given twice, and must not count as two. Give it once.")
+        seen.add(path.resolve())
+
+
 @contextmanager
 def reading(source: str | os.PathLike[str]) -> Iterator[Path]:
     """Read a file in this block: it enters the provenance, and a failure names it."""
+    if not is_path(source):
+        raise InputError(f"Expected a path, and got a {type(source).__name__}.")
     path = Path(source).expanduser()
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the name and the working folder.")

@@ -1,5 +1,6 @@
 """Reading a study file: TOML, with keys in any case."""
 
+import os
 import re
 import tomllib
 from collections.abc import Collection, Mapping
@@ -40,7 +41,7 @@ class StudyFile:
     steps: dict[str, Step]
 
 
-def read_study(source: str | Path) -> StudyFile:
+def read_study(source: str | os.PathLike[str]) -> StudyFile:
     """Read a study file, and check every key in it."""
     with reading(source) as path:
         try:

@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from fechner.analyses.analysis import check_options
@@ -38,7 +37,7 @@ def run(study: str | os.PathLike[str], *, dry_run: bool = False, **resources: An
     """
     compute = check_options(Options, resources, "run").compute
     check_device(compute.device)
-    file = read_study(Path(study))
+    file = read_study(study)
     subjects = find_subjects(file)
     plan = make_plan(file, subjects)
     check_study_folder(file.out)

@@ -15,7 +15,7 @@ from fechner.errors import InputError, alternatives, counted, listing
 from fechner.io.bids import find_scans, is_bids
 from fechner.io.confounds import read_confounds
 from fechner.io.events import read_events
-from fechner.io.files import expand, is_path
+from fechner.io.files import check_distinct, expand, is_path
 from fechner.io.sidecars import read_header, read_sidecars, sidecars_beside
 
 _BIDS_OPTIONS = ("subject", "task", "session", "space", "hemisphere", "derivatives")
@@ -143,14 +143,11 @@ def _as_listed(given: list[Any] | tuple[Any, ...], options: BetasOptions) -> _Fi
     ]
     if not series:
         raise InputError("No data were given. Give a BIDS folder, or a series for each run.")
-    seen = set()
+    check_distinct(series)
     for path in (Path(source) for source in series if is_path(source)):
         if path.is_dir() or not path.exists():
             problem = "is not one BIDS folder" if path.is_dir() else "does not exist"
             raise InputError(f"{path} {problem}. Give one BIDS folder, or a series for each run.")
-        if path.resolve() in seen:
-            raise InputError(f"{path} is given twice, and one run must not count as two.")
-        seen.add(path.resolve())
     for name in (name for name in _BIDS_OPTIONS if getattr(options, name)):
         raise InputError(f"--{name} chooses within a BIDS folder, and the data are none.")
     if options.events is None:
