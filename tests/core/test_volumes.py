@@ -90,3 +90,10 @@ def test_pickles_are_not_loaded(tmp_path):
     np.save(tmp_path / "a.npy", np.array([[{}]], dtype=object))
     with pytest.raises(fechner.InputError, match="cannot be read"):
         fechner.read_patterns(tmp_path / "a.npy")
+
+
+@pytest.mark.parametrize(("unit", "size"), [("meter", 0.003), ("micron", 3000), ("meter", 3)])
+def test_spatial_units_become_millimetres(unit, size):
+    image = nib.Nifti1Image(np.ones((3, 3, 3, 2), np.float32), np.diag([size, size, size, 1]))
+    image.header.set_xyzt_units(unit)
+    np.testing.assert_allclose(fechner.read_patterns(image).space.affine, np.diag([3, 3, 3, 1]))

@@ -280,7 +280,7 @@ def test_features_are_matched_by_name_however_they_hold_it(tmp_path):
 
 def test_run_offsets_are_no_finding_when_one_stimulus_links_the_runs():
     runs = np.r_[np.arange(120) // 10, np.arange(12)]
-    alarms = 0
+    alarms, r = 0, []
     for seed in range(20):
         generator = np.random.default_rng(seed)
         x, y = (
@@ -290,4 +290,6 @@ def test_run_offsets_are_no_finding_when_one_stimulus_links_the_runs():
         x[120:] = 0
         result = fechner.encode(y, features=x, samples={"run": runs}, permutations=99)
         alarms += (result.tables["units"]["p_fwe"] <= 0.05).any()
+        r.append(result.tables["units"]["r"].mean())
     assert alarms <= 3
+    assert abs(np.mean(r)) < 0.03

@@ -14,6 +14,7 @@ FEWEST_TRAINING = 8
 _FOLDS = 5
 _FEWEST_EXCHANGED = 4
 _LARGEST_FOLD = 0.7
+_FEW_RECURRING = 0.2
 _BACKGROUND = 0.05
 """A stimulus that fills this share of a time series is a blank or a condition, not an item."""
 
@@ -76,8 +77,14 @@ class StimulusFolds:
 
 
 def linked_runs(runs: np.ndarray, stimuli: np.ndarray) -> np.ndarray:
-    """Each presentation's group: runs that share a stimulus form one. Stimulus -1 links none."""
+    """Each presentation's group: runs that share a stimulus form one.
+
+    Stimulus -1 links none. Nor do a few that recur, such as catch trials, among many that do not.
+    """
     shown = stimuli >= 0
+    runs_of_each = np.unique(np.unique([stimuli, runs], axis=1)[0], return_counts=True)[1]
+    if np.mean(runs_of_each > 1) <= _FEW_RECURRING:
+        return runs
     incidence = sparse.csr_array(
         (np.ones(shown.sum()), (runs[shown], stimuli[shown])),
         shape=(runs.max() + 1, max(stimuli.max(), 0) + 1),

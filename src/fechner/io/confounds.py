@@ -15,15 +15,15 @@ from fechner.io.brainvoyager import read_predictors
 from fechner.io.files import ends_with, is_path, stem
 from fechner.io.tables import read_table
 
-_MOTION = [f"{kind}_{axis}" for kind in ("trans", "rot") for axis in "xyz"]
+MOTION = [f"{kind}_{axis}" for kind in ("trans", "rot") for axis in "xyz"]
 _SETS = {
     "none": [],
-    "motion6": _MOTION,
-    "motion12": [name + ending for ending in ("", "_derivative1") for name in _MOTION],
+    "motion6": MOTION,
+    "motion12": [name + ending for ending in ("", "_derivative1") for name in MOTION],
     "motion24": [
         name + ending
         for ending in ("", "_derivative1", "_power2", "_derivative1_power2")
-        for name in _MOTION
+        for name in MOTION
     ],
     "tissue": ["csf", "white_matter"],
 }
@@ -107,7 +107,7 @@ def _as_table(source: Any) -> pd.DataFrame:
 def _from_fmriprep(source: Any, names: list[str]) -> bool:
     """Whether the table offers hundreds of confounds to choose from, and is no one's choice."""
     named_so = is_path(source) and "desc-confounds" in stem(source)
-    return set(_MOTION) <= set(names) and (named_so or {"dvars", "std_dvars"} <= set(names))
+    return set(MOTION) <= set(names) and (named_so or {"dvars", "std_dvars"} <= set(names))
 
 
 def _is_no_confound(table: pd.DataFrame, name: str) -> bool:

@@ -20,6 +20,8 @@ from fechner.io.limits import check_memory, check_stored
 _MOST_VOXELS = 1_000_000_000
 _BYTES_TO_PLACE_A_VOXEL = 100
 _VALUES_AT_ONCE = 2**24
+_MILLIMETRES = {1: 1000, 3: 0.001}
+"""In NIfTI's units of metres and microns."""
 
 
 def load_volume(source: Any) -> SpatialImage:
@@ -58,10 +60,14 @@ def name_of(image: SpatialImage) -> str:
 def space_of(image: SpatialImage) -> Volume:
     """An image's grid."""
     header = image.header
-    world = 0
+    world, affine = 0, np.array(image.affine, dtype=float)
     if isinstance(header, nib.Nifti1Header):
         world = int(header["sform_code"]) or int(header["qform_code"])
-    return Volume(np.array(image.shape[:3]), np.array(image.affine), np.array(world or 2))
+        scale = _MILLIMETRES.get(int(header["xyzt_units"]) % 8, 1)
+        # Some converters name a wrong unit for millimetres, which would make voxels absurd.
+        if 0.005 < scale * nib.affines.voxel_sizes(affine).min() < 50:
+            affine[:3] *= scale
+    return Volume(np.array(image.shape[:3]), affine, np.array(world or 2))
 
 
 def count_volumes(image: SpatialImage) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 from nibabel.spatialimages import SpatialImage
 
 from fechner.errors import InputError
+from fechner.io.volumes import space_of
 from fechner.kernels.gaussian import FWHM_PER_SD, along_axes, cosines, decays, smoothing_matrix
 from fechner.kernels.linalg import Array, like
 from fechner.measures.smoothers import Filter, Smoother, Survival
@@ -46,7 +47,7 @@ class GridSmoother(Smoother):
     @classmethod
     def for_image(cls, image: SpatialImage, fwhm: float) -> Self:
         """The operator on a NIfTI image's grid, for a FWHM in mm."""
-        return cls(image.shape[:3], fwhm, spacing=voxel_sizes(image.affine))
+        return cls(image.shape[:3], fwhm, spacing=voxel_sizes(space_of(image).affine))
 
     @property
     def log10_condition(self) -> float:

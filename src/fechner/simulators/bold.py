@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammainc
 
+from fechner.io.confounds import MOTION
 from fechner.simulators.brain import Brain
 
 TR = 2.0
@@ -17,7 +18,6 @@ CENTRE, RADIUS = (40, -54, -10), 16
 _BASELINE, _NOISE = 1000, 10
 _UNSTEADY = (0.2, 0.06)
 _SPACING, _DURATION, _REST = 6.0, 2.0, 12.0
-_MOTION = [f"{kind}_{axis}" for kind in ("trans", "rot") for axis in "xyz"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +91,7 @@ def simulate_run(
     image = nib.Nifti1Image(stored, brain.space.affine)
     image.header.set_xyzt_units("mm", "sec")
     image.header["pixdim"][4] = TR
-    confounds = pd.DataFrame(motion * np.repeat([0.2, 0.002], 3), columns=_MOTION).round(7)
+    confounds = pd.DataFrame(motion * np.repeat([0.2, 0.002], 3), columns=MOTION).round(7)
     confounds = confounds.join(confounds.diff().round(7).add_suffix("_derivative1"))
     for volume in range(len(_UNSTEADY)):
         confounds[f"non_steady_state_outlier{volume:02}"] = (confounds.index == volume).astype(int)

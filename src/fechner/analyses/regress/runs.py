@@ -12,7 +12,7 @@ from fechner.analyses.regress.options import RegressOptions
 from fechner.analyses.regress.series import Series, read_series, region_name
 from fechner.data.columns import column, has_column, labels, match, plain
 from fechner.errors import InputError, alternatives, counted, listing
-from fechner.io.files import is_path
+from fechner.io.files import ends_with, is_path
 from fechner.io.tables import read_table
 
 ROLES = ("model", "withheld", "rest")
@@ -87,6 +87,13 @@ def read_runs(data: Any, options: RegressOptions) -> Runs:
                 f"Run {entry.name} of {entry.subject} holds the same data as run {twin.name} of "
                 f"{twin.subject}, so a model would be tested on its training data. Remove one."
             )
+        if np.ptp(y) and (
+            copies := [r for r, c in zip(regions, x.T, strict=True) if (c == y).all()]
+        ):
+            raise InputError(
+                f"The column {copies[0]!r} of {entry.title} is a copy of the target. Leave it out "
+                "with --exclude."
+            )
         if options.scale == "range" or (options.scale == "auto" and found.from_image):
             x, y = _unit_range(x), _unit_range(y)
         runs.append(Run(entry.subject, entry.name, entry.role, np.asfortranarray(x), y))
@@ -105,7 +112,7 @@ def read_runs(data: Any, options: RegressOptions) -> Runs:
 
 def _entries(data: Any, options: RegressOptions) -> Iterator[_Entry]:
     """A row of the table for each run, or without a column `file`, a stretch of rows."""
-    if isinstance(data, list | tuple):
+    if isinstance(data, list | tuple) or (is_path(data) and ends_with(data, ".nii", ".nii.gz")):
         raise InputError("Give one table of runs, with the columns file, subject, run and role.")
     table = read_table(data)
     title = table.attrs.get("source", "The table of runs")
