@@ -97,3 +97,9 @@ def test_spatial_units_become_millimetres(unit, size):
     image = nib.Nifti1Image(np.ones((3, 3, 3, 2), np.float32), np.diag([size, size, size, 1]))
     image.header.set_xyzt_units(unit)
     np.testing.assert_allclose(fechner.read_patterns(image).space.affine, np.diag([3, 3, 3, 1]))
+
+
+def test_a_region_is_named_without_its_subject(tmp_path):
+    MASK.to_filename(path := tmp_path / "sub-01_ffa.nii")
+    result = fechner.decode(IMAGE, samples=SAMPLES["condition"].tolist(), regions=path)
+    assert result.tables["scores"]["region"].tolist() == ["ffa"]

@@ -192,3 +192,17 @@ def test_kliger_and_yovels_weights_of_faces_and_bodies(real_data):
         scores = scores.set_index("region").loc[["FFA", "FBA"]]
         assert scores["mean"].tolist() == pytest.approx(expected, abs=5e-4)
         assert scores["n"].tolist() == [13, 11]
+
+
+def test_a_scanners_baseline_leaves_the_corrected_weights():
+    study = fechner.simulate("parts", rules={"region": (0.66, 0.28)})
+    raw = type(study.data)(study.data.get_fdata() + 1000, study.data.affine)
+    plain, raised = (
+        fechner.parts(data, **study.inputs, decoding="never")
+        .tables["weights"]
+        .set_index("estimator")
+        .loc["corrected", ["c_max", "c_min", "c_min_low", "c_min_high"]]
+        .astype(float)
+        for data in (study.data, raw)
+    )
+    np.testing.assert_allclose(raised, plain, atol=0.02)

@@ -149,3 +149,14 @@ def test_crossnobis_equals_rsatoolbox_on_connolly(real_data):
     varying = patterns.values[:, np.ptp(patterns.values, axis=0) > 0]
     expected = toolbox(varying.astype(float), patterns.samples)
     np.testing.assert_allclose(distances(patterns, None), expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize("distance", ["euclidean", "correlation"])
+def test_offsets_of_uneven_runs_are_no_geometry(distance):
+    kept = ~(SAMPLES["condition"] + SAMPLES["run"].astype(str)).isin(["a0", "b0", "c4"]).to_numpy()
+    offsets = 20 * np.random.default_rng(0).standard_normal((5, 30))
+    values, samples = correlated(30)[kept], SAMPLES[kept]
+    moved = values + (offsets - offsets.mean(axis=0))[samples["run"]]
+    np.testing.assert_allclose(
+        distances(moved, samples, distance=distance), distances(values, samples, distance=distance)
+    )

@@ -1,5 +1,6 @@
 """Masks and atlases, matched to the data by world coordinates."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -102,8 +103,9 @@ def _listed(source: Any, space: Space, locations: np.ndarray) -> dict[str, np.nd
 
 
 def _by_file_name(sources: list[Any]) -> dict[str, Any]:
+    """Without the subject's label, so that a group can join the regions."""
     names = [
-        stem(source) if is_path(source) else f"region_{number}"
+        re.sub(r"^sub-[^\W_]+_", "", stem(source)) if is_path(source) else f"region_{number}"
         for number, source in enumerate(sources, 1)
     ]
     if len(set(names)) < len(names):

@@ -24,7 +24,8 @@ def attach_samples(patterns: Patterns, table: Any, sources: list[Any]) -> Patter
     Rows go with samples in order, unless the data are several files that a column ``file`` names,
     or are a model's responses to images, which go with the rows that name them in ``stim_file``.
     """
-    samples = read_table(table)
+    is_labels = isinstance(table, list | tuple | np.ndarray | pd.Series) and np.ndim(table) == 1
+    samples = read_table({"condition": list(table)} if is_labels else table)
     title = samples.attrs.get("source", "The sample table")
     files = [Path(source) for source in sources if is_path(source)]
     if len(files) > 1 and has_column(samples, "file"):

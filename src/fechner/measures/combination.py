@@ -129,11 +129,26 @@ class Combination:
         system[:, 2:, 2] += np.sum(histograms[:, 1::2] * shifts, axis=(2, 3))
         plain, precise = _solve(system[:, [0, 1, 2]]), _solve(system[:, [0, 1, 3]])
         share = precise[:, 2:] ** 2 / (precise[:, 2:] ** 2 + _TILT_OF_EQUAL_TRUST**2)
-        return precise + share * (plain - precise)
+        fit = precise + share * (plain - precise)
+        fit[:, 0] += (1 - fit[:, 1]) * self._pedestal
+        return fit
+
+    @cached_property
+    def _pedestal(self) -> float:
+        """How far the parts' mean lies beyond two SDs from 0, as in raw scanner units.
+
+        Left in, it would sort the responses at the knots by their noise and not by their size.
+        """
+        parts = self.responses.means[:, : len(self.layout.parts)]
+        mean, reach = parts.mean(), 2 * parts.std()
+        return float(mean - np.clip(mean, -reach, reach))
+
+    def _lowered(self, rows: np.ndarray) -> np.ndarray:
+        return np.hstack([rows[:, :-2] - self._pedestal, rows[:, -2:]])
 
     def _moments(self, rows: np.ndarray) -> np.ndarray:
         """In units of each feature's noise: its equations, and four histograms for each knot."""
-        layout, cells = self.layout, lattice(self.layout.size)
+        layout, cells, rows = self.layout, lattice(self.layout.size), self._lowered(rows)
         unit = self._unit(rows)
         deviations, mean, whole = (part * unit for part in self._split(rows))
         excess = deviations.max(axis=0)
@@ -203,7 +218,7 @@ class Combination:
     def _knots(self) -> list[np.ndarray]:
         """Quantiles of the parts' mean and of `_distance`, over all features."""
         rows = self.responses.packed
-        rows = rows[:: 1 + len(rows) * len(self.layout.wholes) // _MOST_FOR_KNOTS]
+        rows = self._lowered(rows[:: 1 + len(rows) * len(self.layout.wholes) // _MOST_FOR_KNOTS])
         return [
             np.quantile(values * self._unit(rows), _KNOTS) + 1e-6 * np.arange(len(_KNOTS))
             for values in (self._split(rows)[1], self._distance(rows))

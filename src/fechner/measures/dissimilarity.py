@@ -114,10 +114,24 @@ class Dissimilarity:
             for own, size in groups
         ]
 
+    @cached_property
+    def _run_offsets(self) -> tuple[np.ndarray, np.ndarray]:
+        """The (conditions, runs) shares of each mean, and the (runs, samples) fit of runs' offsets.
+
+        Where conditions fall unevenly into runs, the offsets would otherwise pass for geometry.
+        """
+        shares = (self.counts / self.counts.sum(axis=0)).T
+        apart = np.eye(len(self.counts))[self.runs] - shares[self.conditions]
+        return shares, np.linalg.pinv(apart, rtol=1e-10)
+
     def _summaries(self, block: np.ndarray) -> list[np.ndarray]:
         by_run, by_condition, by_cell = self._averaging
         centred = block - (by_run @ block)[self.runs]
-        means = by_cell @ centred if self.distance == "crossnobis" else by_condition @ block
+        if self.distance == "crossnobis":
+            means = by_cell @ centred
+        else:
+            shares, offsets = self._run_offsets
+            means = by_condition @ block - shares @ (offsets @ block)
         if self.noise == "none":
             return [means]
         residuals = centred - (by_condition @ centred)[self.conditions]
