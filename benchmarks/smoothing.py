@@ -20,7 +20,7 @@ _SWEEP_ALONE = {"classifier": "svm", "compare": "none", "controls": "none"}
 
 
 def workload(shape=(64, 64, 40), runs=10, trials=8, stripped=True):
-    """A brain of 3 mm voxels with a weak pattern. Outside it are zeros if ``stripped``, or noise."""
+    """A brain of 3 mm voxels with a weak pattern, amid zeros if ``stripped``, or else noise."""
     generator = np.random.default_rng(0)
     condition = np.tile(np.arange(2).repeat(trials), runs)
     axes = np.ix_(*(np.linspace(-1, 1, size) for size in shape[::-1]))

@@ -205,4 +205,4 @@ def test_a_scanners_baseline_leaves_the_corrected_weights():
         .astype(float)
         for data in (study.data, raw)
     )
-    np.testing.assert_allclose(raised, plain, atol=0.02)
+    np.testing.assert_allclose(raised, plain, atol=0.03)

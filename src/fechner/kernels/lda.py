@@ -8,7 +8,15 @@ data therefore yields every fold's model, and each further labeling costs a matr
 from array_api_compat import array_namespace
 
 from fechner.kernels.holdout import Holdout
-from fechner.kernels.linalg import Array, apply_linear, identity, inverse, inverse_cholesky, product
+from fechner.kernels.linalg import (
+    FEW,
+    Array,
+    apply_linear,
+    identity,
+    inverse,
+    inverse_cholesky,
+    product,
+)
 
 SHRINKAGE = 0.3
 
@@ -36,9 +44,12 @@ def lda(
 
     def by_labeling(a: Array) -> Array:
         """(..., rows, labelings × contrasts) as (..., labelings, rows, contrasts)."""
+        if few:
+            return xp.moveaxis(xp.reshape(a, (*a.shape[:-1], classes - 1, labelings)), -1, -3)
         return xp.moveaxis(xp.reshape(a, (*a.shape[:-1], labelings, classes - 1)), -2, -3)
 
-    targets = xp.reshape(labels[:, :, 1:], (samples, -1))
+    few = classes - 1 <= FEW
+    targets = xp.reshape(labels[:, :, 1:].mT if few else labels[:, :, 1:], (samples, -1))
     residuals = ridge.residuals(targets)
     seen = holdout.rows(residuals)
     unseen = ridge.unseen_residuals(seen, holdout)
@@ -64,10 +75,10 @@ def lda(
 
 
 def _inner(a: Array, b: Array) -> Array:
-    """``a.mT @ b``, as a plain sum where there is only one column."""
-    if a.shape[-1] == 1:
-        return array_namespace(a).sum(a * b, axis=-2, keepdims=True)
-    return a.mT @ b
+    """``a.mT @ b``, as plain sums where there are few columns."""
+    if a.shape[-1] > FEW:
+        return a.mT @ b
+    return array_namespace(a).sum(a[..., None] * b[..., None, :], axis=-3)
 
 
 def _penalised(gram: Array, strength: float) -> tuple[Array, Array]:

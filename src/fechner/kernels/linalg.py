@@ -8,6 +8,9 @@ from array_api_compat import array_namespace, device, is_torch_array
 Array: TypeAlias = Any
 """An array of any library that follows the array API."""
 
+FEW = 5
+"""Stacks of matrices this small are faster elementwise, with the stack as the fastest axis."""
+
 _LEAF = 8
 
 
@@ -30,8 +33,13 @@ def identity(size: int, model: Array) -> Array:
 
 
 def product(a: Array, b: Array) -> Array:
-    """``a @ b``, without a matrix product's overhead where it would only multiply."""
-    return a * b if a.shape[-1] == 1 else a @ b
+    """``a @ b``, without a matrix product's overhead where each entry has only a few terms."""
+    if a.shape[-1] > FEW:
+        return a @ b
+    total = a[..., :1] * b[..., :1, :]
+    for term in range(1, a.shape[-1]):
+        total += a[..., term : term + 1] * b[..., term : term + 1, :]
+    return total
 
 
 def sparse_product(a: Any, b: Array) -> Array:
@@ -91,6 +99,8 @@ def inverse_cholesky(a: Array) -> Array:
     precision. On a stack of searchlights that is several times faster than LAPACK's inverse.
     """
     xp = array_namespace(a)
+    if a.shape[-1] <= FEW:
+        return _eliminate(xp, a)
     root = xp.zeros(a.shape, dtype=a.dtype, device=device(a))
     _fill_inverse_cholesky(xp, a, root, 0)
     return root
