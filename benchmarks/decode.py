@@ -80,7 +80,7 @@ def memory(threads, permutations, **design):
 
 
 def repeated(threads):
-    image, samples = workload((5, 5, 4))
+    image, samples = workload((8, 8, 8), runs=6, trials=4)
     times = [
         timed(lambda: fechner.decode(image, samples=samples, jobs=threads), repeats=1)[0]
         for _ in range(200)
@@ -100,7 +100,7 @@ CASES = {
         f"{variant}, {title}": partial(searchlight, classifier=classifier, sampled=40, **settings)
         for variant, settings in {
             "8 classes": {"classes": 8, "trials": 2, "shape": (16, 16, 12)},
-            "864 samples": {"runs": 12, "classes": 8, "trials": 9, "shape": (10, 10, 10)},
+            "864 samples (long)": {"runs": 12, "classes": 8, "trials": 9, "shape": (10, 10, 10)},
             "radius 6 mm": {"radius": 6, "shape": (16, 16, 12)},
             "radius 15 mm": {"radius": 15, "shape": (16, 16, 12)},
         }.items()

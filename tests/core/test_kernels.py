@@ -70,7 +70,7 @@ def assert_same(name, found, expected):
 
 
 @pytest.mark.parametrize("name", PLAIN)
-@pytest.mark.parametrize("classes", [2, 8])
+@pytest.mark.parametrize("classes", [2, 4, 8])
 @pytest.mark.parametrize("features", [3, 20, 200])
 @pytest.mark.parametrize("equal", [True, False])
 def test_equals_a_refit(name, classes, features, equal):
