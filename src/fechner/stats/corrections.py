@@ -42,16 +42,16 @@ def correct(resampling: Resampling, sign: int, enhance: Enhancement, compute: Co
     """Test for positive (``sign`` 1) or negative (-1) effects, or for both (0)."""
 
     def directed(maps: np.ndarray, function: Enhancement) -> np.ndarray:
-        return reduce(np.maximum, (function(side * maps) for side in ([sign] if sign else [1, -1])))
+        sides = [sign] if sign else [1, -1]
+        return reduce(np.maximum, (function(maps if side > 0 else -maps) for side in sides))
 
     real = resampling.statistics(slice(0, 1))
-    needed = reached(directed(real, np.positive))
+    needed = reached(directed(real, np.asarray))
 
     def tally(rows: slice) -> tuple[np.ndarray, np.ndarray]:
         maps = resampling.statistics(rows)
-        return np.sum(directed(maps, np.positive) >= needed, axis=0), directed(maps, enhance).max(
-            axis=1
-        )
+        counts = np.sum(directed(maps, np.asarray) >= needed, axis=0, dtype=np.int32)
+        return counts, directed(maps, enhance).max(axis=1)
 
     counts, maxima = np.zeros(real.shape[1]), []
     parts = row_blocks(len(resampling), real.shape[1])

@@ -41,9 +41,9 @@ class SignFlips:
             flipped = np.random.default_rng(seed).integers(2, size=(permutations + 1, subjects))
             flipped[0] = 0
         self._signs = 1.0 - 2 * flipped
-        self._values = np.nan_to_num(values)
         count = np.isfinite(values).sum(axis=0)
-        self._scale = _reciprocal(np.sqrt(count * np.sum(self._values**2, axis=0)))
+        self._units = np.nan_to_num(np.array(values, float, order="C"), copy=False)
+        self._units *= _reciprocal(np.sqrt(count * np.sum(self._units**2, axis=0)))
         self.freedom = count - 1
         self.description = (
             f"{_how_many(self)} sign flips of the subjects' effects, with the t statistic"
@@ -53,8 +53,10 @@ class SignFlips:
         return len(self._signs)
 
     def statistics(self, rows: slice) -> np.ndarray:
-        cosine = self._signs[rows] @ self._values * self._scale
-        return cosine * np.sqrt(self.freedom / np.maximum(1 - cosine**2, _SMALLEST_VARIANCE))
+        cosines, root = self._signs[rows] @ self._units, np.sqrt(self.freedom)
+        for cosine in cosines:  # One map at a time stays in the cache.
+            cosine *= root / np.sqrt(np.maximum(1 - cosine * cosine, _SMALLEST_VARIANCE))
+        return cosines
 
 
 class GroupShuffles:

@@ -17,6 +17,8 @@ _BLOCKS = 5
 _MOST_RUNS = 40
 _MOST_GROUPS = 12
 
+_FEATURES_IN_CACHE = 256
+
 
 @dataclass(frozen=True, eq=False)
 class Group:
@@ -31,7 +33,11 @@ class Group:
 
     def cells(self, values: np.ndarray) -> np.ndarray:
         """(samples, features) values as (features, cells), in float64."""
-        return np.ascontiguousarray((self.averaging @ values).T)
+        cells = np.empty((values.shape[1], self.averaging.shape[0]))
+        for start in range(0, len(cells), _FEATURES_IN_CACHE):
+            part = slice(start, start + _FEATURES_IN_CACHE)
+            cells[part] = (self.averaging @ values[:, part]).T
+        return cells
 
 
 def make_groups(patterns: Patterns, options: PartsOptions) -> tuple[list[Group], list[str]]:
