@@ -51,7 +51,7 @@ def correct(resampling: Resampling, sign: int, enhance: Enhancement, compute: Co
     def tally(rows: slice) -> tuple[np.ndarray, np.ndarray]:
         maps = resampling.statistics(rows)
         counts = np.sum(directed(maps, np.asarray) >= needed, axis=0, dtype=np.int32)
-        return counts, directed(maps, enhance).max(axis=1)
+        return np.asarray(counts), directed(maps, enhance).max(axis=1)
 
     counts, maxima = np.zeros(real.shape[1]), []
     parts = row_blocks(len(resampling), real.shape[1])
