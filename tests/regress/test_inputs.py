@@ -206,3 +206,11 @@ def test_the_target_follows_the_heights_of_the_events():
         for events in (first, both)
     ]
     pd.testing.assert_frame_equal(*scores)
+
+
+def test_a_copy_of_the_target_is_refused(regress):
+    runs = [frame(seed) for seed in range(2)]
+    for run in runs:
+        run.insert(0, "again", run.iloc[:, -1])
+    with pytest.raises(InputError, match="copy of the target"):
+        regress(runs)

@@ -35,8 +35,8 @@ def to_device(values: np.ndarray, device: str) -> Array:
     """An array for the device's kernels, of the same type."""
     if device == "cpu":
         return values
-    torch, place = _torch(), "cpu" if check_device(device) == "torch" else device
-    return like(values, torch.from_numpy(np.empty(0, values.dtype)).to(place))
+    place = "cpu" if check_device(device) == "torch" else device
+    return like(values, _torch().from_numpy(np.empty(0, values.dtype)).to(place))
 
 
 def task_bytes(device: str) -> int:
