@@ -42,19 +42,20 @@ def _measure(arguments, folder, threads):
     return f"command {whole:.1f} s; function {float(printed[-1]):.2g} s; {peak:.2f} GB at the peak"
 
 
+def _measure_study(study, threads):
+    with TemporaryDirectory() as folder:
+        return _measure(shlex.split(save_study(study, f"{folder}/study"))[1:], folder, threads)
+
+
 def simulated(threads, name, options=None, **settings):
     study = fechner.simulate(name, seed=7, **settings)
-    study = replace(study, options=study.options | (options or {}))
-    with TemporaryDirectory() as folder:
-        arguments = shlex.split(save_study(study, f"{folder}/study"))[1:]
-        return _measure(arguments, folder, threads)
+    return _measure_study(replace(study, options=study.options | (options or {})), threads)
 
 
 def small_region(threads):
     study = fechner.simulate("decode", seed=7)
     study = replace(study, inputs=study.inputs | {"mask": study.truth["region"]}, options={})
-    with TemporaryDirectory() as folder:
-        return _measure(shlex.split(save_study(study, f"{folder}/study"))[1:], folder, threads)
+    return _measure_study(study, threads)
 
 
 def group(threads, voxel_size):

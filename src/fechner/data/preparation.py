@@ -8,6 +8,7 @@ from fechner.data.patterns import Patterns
 from fechner.errors import InputError, counted, listing
 
 _VALUES_AT_ONCE = 2**22
+_VALUES_IN_CACHE = 2**16
 
 
 def drop_unusable(patterns: Patterns) -> Patterns:
@@ -60,7 +61,7 @@ def standardise(patterns: Patterns, groups: np.ndarray, *, detrend: bool, scale:
     return replace(patterns, values=values)
 
 
-def feature_blocks(samples: int, features: int) -> list[slice]:
-    """Slices of the feature axis that are small enough to copy in float64."""
-    step = max(1, _VALUES_AT_ONCE // samples)
+def feature_blocks(samples: int, features: int, *, cached: bool = False) -> list[slice]:
+    """Slices of the feature axis, small enough to copy in float64 or to stay in the cache."""
+    step = max(1, (_VALUES_IN_CACHE if cached else _VALUES_AT_ONCE) // samples)
     return [slice(start, start + step) for start in range(0, features, step)]

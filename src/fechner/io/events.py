@@ -122,6 +122,13 @@ def _as_table(source: Any, tr: float | None) -> pd.DataFrame:
     return read_table(source)
 
 
+def event_heights(events: pd.DataFrame) -> np.ndarray:
+    """Each event's ``modulation``, or 1 where there is no such column."""
+    if has_column(events, "modulation"):
+        return numbers(events, "modulation", complete=True)
+    return np.ones(len(events))
+
+
 def _read_onsets(source: Any) -> pd.DataFrame:
     """One three-column file. FSL marks a condition that never occurred by a row of zeros."""
     with reading(source) as path:

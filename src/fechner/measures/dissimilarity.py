@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 from array_api_compat import array_namespace
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from fechner.data.preparation import feature_blocks
+from fechner.design.checks import linked_by_runs
 from fechner.kernels.distances import correlation_distance, crossnobis, squared_euclidean
 from fechner.kernels.linalg import Array, like
 from fechner.kernels.noise import solve_shrunk, whiten_shrunk
@@ -156,5 +156,4 @@ class Dissimilarity:
 
 def _rank(counts: np.ndarray) -> int:
     """How many means of runs and of conditions a design of (runs, conditions) counts can fit."""
-    linked = connected_components(sparse.csr_array(counts @ counts.T), directed=False)[0]
-    return sum(counts.shape) - linked
+    return sum(counts.shape) - linked_by_runs(*np.nonzero(counts))[0]

@@ -8,10 +8,10 @@ import numpy as np
 from scipy import sparse
 from scipy.special import digamma, polygamma
 
+from fechner.data.preparation import feature_blocks
 from fechner.design.wholes import Layout
 
 _FEWEST_FOR_SHRINKAGE = 10
-_CACHED_VALUES = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +41,7 @@ class Responses:
         """From (features, cells) values, by an analysis of variance over conditions and runs."""
         cells, repeats = np.arange(len(layout.run)), layout.repeats[layout.condition]
         averaging = sparse.csr_array((1 / repeats, (layout.condition, cells)))
-        step = 1 + _CACHED_VALUES // len(cells)
-        blocks = [slice(start, start + step) for start in range(0, len(values), step)]
+        blocks = feature_blocks(len(cells), len(values), cached=True)
         means = np.vstack([values[block] @ averaging.T for block in blocks])
         runs = np.eye(layout.run.max() + 1)[layout.run]
         share = averaging @ runs

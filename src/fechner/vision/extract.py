@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fechner.engine.workers import Compute
+from fechner.engine.compute import Compute
 from fechner.io.images import match_names, read_images
 from fechner.vision.cache import Cache
 from fechner.vision.model import Model, find_model

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fechner.engine.workers import Compute, run_tasks
+from fechner.engine.compute import Compute
+from fechner.engine.workers import run_tasks
 from fechner.errors import InputError, alternatives
 from fechner.io.images import Images
 from fechner.vision.cache import Cache

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from fechner.engine.compute import Compute
 from fechner.engine.devices import check_device, task_bytes
-from fechner.engine.workers import Compute
 from fechner.errors import InputError
 from fechner.vision.model import Model, choose_layers
 

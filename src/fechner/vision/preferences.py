@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from fechner.engine.workers import Compute
+from fechner.engine.compute import Compute
 from fechner.errors import InputError
 from fechner.io.images import Images
 from fechner.vision.extract import Activations

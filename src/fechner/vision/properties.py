@@ -9,7 +9,7 @@ from itertools import product
 
 import numpy as np
 
-from fechner.engine.workers import Compute
+from fechner.engine.compute import Compute
 from fechner.vision.model import Model
 from fechner.vision.scenes import scenes
 

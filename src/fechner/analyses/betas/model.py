@@ -8,9 +8,10 @@ import pandas as pd
 from fechner.analyses.betas.options import BetasOptions
 from fechner.analyses.betas.runs import Run
 from fechner.analyses.betas.samples import describe_conditions, describe_trials
-from fechner.data.columns import codes, has_column, numbers
+from fechner.data.columns import codes
 from fechner.design.regressors import Timeline
 from fechner.errors import InputError, counted, listing
+from fechner.io.events import event_heights
 from fechner.kernels import glm
 
 MOST_TRIALS = 10_000
@@ -61,9 +62,7 @@ def make_model(run: Run, options: BetasOptions) -> Model:
     others = np.hstack([run.confounds.to_numpy(dtype=float), drift])[steady]
     nuisance = glm.orthonormal_basis(others)
     if options.per == "run":
-        heights = np.ones(len(events))
-        if has_column(events, "modulation"):
-            heights = numbers(events, "modulation", complete=True)
+        heights = event_heights(events)
         responses = [timeline.response(onsets[m], durations[m], heights[m]) for m in membership.T]
         sums = regressors = np.column_stack(responses)[steady]
     else:

@@ -8,6 +8,7 @@ from scipy import sparse
 from fechner.analyses.parts.options import PartsOptions
 from fechner.data.columns import codes, labels, natural
 from fechner.data.patterns import Patterns
+from fechner.data.preparation import feature_blocks
 from fechner.design.compositions import Compositions, read_compositions
 from fechner.design.folds import read_runs
 from fechner.design.wholes import Layout
@@ -16,8 +17,6 @@ from fechner.errors import InputError, counted, listing
 _BLOCKS = 5
 _MOST_RUNS = 40
 _MOST_GROUPS = 12
-
-_FEATURES_IN_CACHE = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +33,7 @@ class Group:
     def cells(self, values: np.ndarray) -> np.ndarray:
         """(samples, features) values as (features, cells), in float64."""
         cells = np.empty((values.shape[1], self.averaging.shape[0]))
-        for start in range(0, len(cells), _FEATURES_IN_CACHE):
-            part = slice(start, start + _FEATURES_IN_CACHE)
+        for part in feature_blocks(*values.shape, cached=True):
             cells[part] = (self.averaging @ values[:, part]).T
         return cells
 

@@ -112,7 +112,7 @@ def read_runs(data: Any, options: RegressOptions) -> Runs:
 
 def _entries(data: Any, options: RegressOptions) -> Iterator[_Entry]:
     """A row of the table for each run, or without a column `file`, a stretch of rows."""
-    if isinstance(data, list | tuple) or (is_path(data) and ends_with(data, ".nii", ".nii.gz")):
+    if isinstance(data, list | tuple) or ends_with(data, ".nii"):
         raise InputError("Give one table of runs, with the columns file, subject, run and role.")
     table = read_table(data)
     title = table.attrs.get("source", "The table of runs")

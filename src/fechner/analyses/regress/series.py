@@ -10,13 +10,13 @@ import pandas as pd
 from fechner.analyses.betas.options import BetasOptions
 from fechner.analyses.betas.timing import find_timing
 from fechner.analyses.regress.options import RegressOptions
-from fechner.data.columns import has_column, labels, match, numbers, parse_numbers, plain
+from fechner.data.columns import has_column, labels, match, parse_numbers, plain
 from fechner.data.preparation import drop_unusable
 from fechner.design.regressors import Timeline
 from fechner.errors import InputError, alternatives, counted, listing
 from fechner.io.arrays import read_array, read_feature_table
 from fechner.io.data import read_patterns
-from fechner.io.events import read_events
+from fechner.io.events import event_heights, read_events
 from fechner.io.files import ends_with
 from fechner.io.masks import read_mask, read_regions
 from fechner.io.sidecars import read_header, read_sidecars, sidecars_beside
@@ -236,7 +236,4 @@ def _response(
             f"The events of {title} begin as late as {onsets.max():g} s, and the run ends at "
             f"{timeline.times[-1]:g} s. Give onsets in seconds, and check --tr."
         )
-    heights = np.ones(len(chosen))
-    if has_column(chosen, "modulation"):
-        heights = numbers(chosen, "modulation", complete=True)
-    return timeline.response(onsets, durations, heights)
+    return timeline.response(onsets, durations, event_heights(chosen))
