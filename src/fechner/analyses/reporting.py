@@ -30,12 +30,16 @@ def effect_maps(
     return {key: effect.to_map(value) for key, value in values.items() if value is not None}
 
 
-def summarise(effect: Effect, *, baseline: str = "chance") -> list[str]:
-    """The finding in a sentence or two. ``baseline`` is what to call the effect's baseline."""
+def summarise(effect: Effect, *, baseline: str = "chance", family: int = 1) -> list[str]:
+    """The finding in a sentence or two.
+
+    ``baseline`` is what to call the effect's baseline, and ``family`` how many effects were
+    corrected together.
+    """
     peak, count = effect.peak, len(effect.observed)
     facts = [f"{baseline} {effect.baseline:.3f}"] if baseline else []
     if effect.p_fwe is not None:
-        facts.append(f"{'corrected ' * (count > 1)}p = {effect.p_fwe[peak]:.3g}")
+        facts.append(f"{'corrected ' * (count > 1 or family > 1)}p = {effect.p_fwe[peak]:.3g}")
     value = f"{effect.observed[peak]:.3f}" + (f" ({', '.join(facts)})" if facts else "")
     if count == 1:
         return [f"The {effect.label} is {value}."]

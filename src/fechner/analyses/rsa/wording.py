@@ -32,9 +32,7 @@ def summary(fits: dict[str, Effect], distance: Effect) -> list[str]:
     """The findings on the best models, or else on the mean distance."""
     ranked = sorted(fits.values(), key=lambda effect: -effect.observed[effect.peak])
     shown = ranked[:_MOST_SUMMARISED] or [distance]
-    sentences = [" ".join(summarise(effect, baseline="")) for effect in shown]
-    if len(fits) > 1:
-        sentences = [sentence.replace("(p = ", "(corrected p = ") for sentence in sentences]
+    sentences = [" ".join(summarise(effect, baseline="", family=len(fits))) for effect in shown]
     if rest := len(ranked[_MOST_SUMMARISED:]):
         sentences.append(f"The table of scores has {counted(rest, 'weaker model')}.")
     return sentences
